@@ -110,29 +110,37 @@ func (o *object) Read(ctx context.Context, ranges ...store.Range) error {
 	if err != nil {
 		return err
 	}
-	var (
-		missed [][]store.Range
-		reads  int
-		bytes  int64
-	)
+	reads, bytes := tally(ranges)
+	trace.CountRequest(ctx, reads, bytes)
+	if mode := o.store.mode.Load(); reads > 1 && mode != inPool {
+		ranges = readManyInPlace(fd, ranges, bytes, mode)
+	}
+	var missed [][]store.Range
 	for len(ranges) > 0 {
 		run := ranges[:store.Touching(ranges, mostParts)]
 		ranges = ranges[len(run):]
-		size := int(run[len(run)-1].End() - run[0].Offset)
-		if size == 0 {
-			continue
-		}
-		reads++
-		bytes += int64(size)
-		if done := o.store.readInPlace(fd, run, size); done < size {
-			missed = append(missed, after(run, done))
+		if size := int(run[len(run)-1].End() - run[0].Offset); size > 0 {
+			if done := o.store.readInPlace(fd, run, size); done < size {
+				missed = append(missed, after(run, done))
+			}
 		}
 	}
-	trace.CountRequest(ctx, reads, bytes)
 	if missed == nil {
 		return nil
 	}
 	return o.readInPool(ctx, fd, missed)
+}
+
+// tally counts the runs of touching ranges, and their bytes.
+func tally(ranges []store.Range) (reads int, bytes int64) {
+	for len(ranges) > 0 {
+		count := store.Touching(ranges, mostParts)
+		if size := ranges[count-1].End() - ranges[0].Offset; size > 0 {
+			reads, bytes = reads+1, bytes+size
+		}
+		ranges = ranges[count:]
+	}
+	return reads, bytes
 }
 
 // readInPlace returns how much of a run it could read without waiting. It leaves errors for the pool to meet.

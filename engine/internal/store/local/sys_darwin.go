@@ -10,6 +10,8 @@ import (
 
 func readIfCached(int, []store.Range, int) (done int, supported bool) { return 0, false }
 
+func readManyInPlace(_ int, ranges []store.Range, _ int64, _ readMode) []store.Range { return ranges }
+
 // readRun reads some of a run, and may wait.
 func readRun(fd int, run []store.Range) (int, error) {
 	done, err := unix.Pread(fd, run[0].Into, run[0].Offset)

@@ -76,7 +76,8 @@ func openIfCached(path string) (fd int, ok bool) {
 	if noCachedOpen.Load() {
 		return 0, false
 	}
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_RDONLY | unix.O_CLOEXEC, Resolve: resolveCached})
+	// Without O_NONBLOCK, a ring would hand reads of a file in memory to another thread.
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK, Resolve: resolveCached})
 	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EPERM) {
 		noCachedOpen.Store(true)
 	}
