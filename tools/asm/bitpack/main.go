@@ -35,6 +35,8 @@ func unpack(bits, log2Bits int, shiftRight, shiftLeft, broadcast instruction) {
 	broadcast(narrowMask, mask)
 
 	row, firstBit, start := build.GP64(), build.GP64(), build.GP64()
+	next := build.GP64()
+	build.LEAQ(operand.Mem{Base: out, Disp: bits * rowBytes}, next)
 	build.XORQ(start, start)
 	build.XORQ(row, row)
 	build.XORQ(firstBit, firstBit)
@@ -77,6 +79,12 @@ func unpack(bits, log2Bits int, shiftRight, shiftLeft, broadcast instruction) {
 	for i, values := range rows {
 		build.VMOVDQU(values, operand.Mem{Base: place, Disp: 32 * i})
 	}
+
+	build.Comment("Rows are stored out of order, which no CPU foresees, so the next group's room is fetched now")
+	for line := 0; line < rowBytes; line += 64 {
+		build.PREFETCHT0(operand.Mem{Base: next, Disp: line})
+	}
+	build.ADDQ(operand.U32(rowBytes), next)
 
 	build.ADDQ(width, firstBit)
 	build.INCQ(row)

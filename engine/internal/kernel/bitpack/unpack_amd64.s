@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func unpack16(out *byte, packed *byte, width int, mask uint64, rowStarts *uint16)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·unpack16(SB), NOSPLIT, $0-40
 	MOVQ         out+0(FP), AX
 	MOVQ         packed+8(FP), CX
@@ -12,67 +12,73 @@ TEXT ·unpack16(SB), NOSPLIT, $0-40
 	MOVQ         mask+24(FP), SI
 	VMOVQ        SI, X0
 	VPBROADCASTW X0, Y0
+	LEAQ         2048(AX), R9
 	XORQ         R8, R8
 	XORQ         SI, SI
 	XORQ         DI, DI
 
 row:
 	// The words that hold the row's first and last bit
-	MOVQ    DI, R9
-	LEAQ    -1(DI)(DX*1), R10
-	SHRQ    $0x04, R9
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
+	MOVQ    DI, R10
+	LEAQ    -1(DI)(DX*1), R11
 	SHRQ    $0x04, R10
 	SHLQ    $0x07, R10
 	ADDQ    CX, R10
-	MOVQ    DI, R11
-	ANDQ    $0x0f, R11
-	VMOVQ   R11, X1
-	NEGQ    R11
-	ADDQ    $0x10, R11
-	VMOVQ   R11, X2
-	VMOVDQU (R9), Y3
-	VMOVDQU (R10), Y4
+	SHRQ    $0x04, R11
+	SHLQ    $0x07, R11
+	ADDQ    CX, R11
+	MOVQ    DI, R12
+	ANDQ    $0x0f, R12
+	VMOVQ   R12, X1
+	NEGQ    R12
+	ADDQ    $0x10, R12
+	VMOVQ   R12, X2
+	VMOVDQU (R10), Y3
+	VMOVDQU (R11), Y4
 	VPSRLW  X1, Y3, Y3
 	VPSLLW  X2, Y4, Y4
 	VPOR    Y4, Y3, Y3
 	VPAND   Y0, Y3, Y3
-	VMOVDQU 32(R9), Y4
-	VMOVDQU 32(R10), Y5
+	VMOVDQU 32(R10), Y4
+	VMOVDQU 32(R11), Y5
 	VPSRLW  X1, Y4, Y4
 	VPSLLW  X2, Y5, Y5
 	VPOR    Y5, Y4, Y4
 	VPAND   Y0, Y4, Y4
-	VMOVDQU 64(R9), Y5
-	VMOVDQU 64(R10), Y6
+	VMOVDQU 64(R10), Y5
+	VMOVDQU 64(R11), Y6
 	VPSRLW  X1, Y5, Y5
 	VPSLLW  X2, Y6, Y6
 	VPOR    Y6, Y5, Y5
 	VPAND   Y0, Y5, Y5
-	VMOVDQU 96(R9), Y6
-	VMOVDQU 96(R10), Y7
+	VMOVDQU 96(R10), Y6
+	VMOVDQU 96(R11), Y7
 	VPSRLW  X1, Y6, Y6
 	VPSLLW  X2, Y7, Y7
 	VPOR    Y7, Y6, Y6
 	VPAND   Y0, Y6, Y6
 
 	// The next row's place is loaded first, since a store to an unknown address may hold loads back
-	LEAQ    (AX)(R8*2), R9
+	LEAQ    (AX)(R8*2), R10
 	MOVWQZX 2(BX)(SI*2), R8
-	VMOVDQU Y3, (R9)
-	VMOVDQU Y4, 32(R9)
-	VMOVDQU Y5, 64(R9)
-	VMOVDQU Y6, 96(R9)
-	ADDQ    DX, DI
-	INCQ    SI
-	CMPQ    SI, $0x10
-	JB      row
+	VMOVDQU Y3, (R10)
+	VMOVDQU Y4, 32(R10)
+	VMOVDQU Y5, 64(R10)
+	VMOVDQU Y6, 96(R10)
+
+	// Rows are stored out of order, which no CPU foresees, so the next group's room is fetched now
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       $0x00000080, R9
+	ADDQ       DX, DI
+	INCQ       SI
+	CMPQ       SI, $0x10
+	JB         row
 	VZEROUPPER
 	RET
 
 // func unpack32(out *byte, packed *byte, width int, mask uint64, rowStarts *uint16)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·unpack32(SB), NOSPLIT, $0-40
 	MOVQ         out+0(FP), AX
 	MOVQ         packed+8(FP), CX
@@ -81,67 +87,73 @@ TEXT ·unpack32(SB), NOSPLIT, $0-40
 	MOVQ         mask+24(FP), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
+	LEAQ         4096(AX), R9
 	XORQ         R8, R8
 	XORQ         SI, SI
 	XORQ         DI, DI
 
 row:
 	// The words that hold the row's first and last bit
-	MOVQ    DI, R9
-	LEAQ    -1(DI)(DX*1), R10
-	SHRQ    $0x05, R9
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
+	MOVQ    DI, R10
+	LEAQ    -1(DI)(DX*1), R11
 	SHRQ    $0x05, R10
 	SHLQ    $0x07, R10
 	ADDQ    CX, R10
-	MOVQ    DI, R11
-	ANDQ    $0x1f, R11
-	VMOVQ   R11, X1
-	NEGQ    R11
-	ADDQ    $0x20, R11
-	VMOVQ   R11, X2
-	VMOVDQU (R9), Y3
-	VMOVDQU (R10), Y4
+	SHRQ    $0x05, R11
+	SHLQ    $0x07, R11
+	ADDQ    CX, R11
+	MOVQ    DI, R12
+	ANDQ    $0x1f, R12
+	VMOVQ   R12, X1
+	NEGQ    R12
+	ADDQ    $0x20, R12
+	VMOVQ   R12, X2
+	VMOVDQU (R10), Y3
+	VMOVDQU (R11), Y4
 	VPSRLD  X1, Y3, Y3
 	VPSLLD  X2, Y4, Y4
 	VPOR    Y4, Y3, Y3
 	VPAND   Y0, Y3, Y3
-	VMOVDQU 32(R9), Y4
-	VMOVDQU 32(R10), Y5
+	VMOVDQU 32(R10), Y4
+	VMOVDQU 32(R11), Y5
 	VPSRLD  X1, Y4, Y4
 	VPSLLD  X2, Y5, Y5
 	VPOR    Y5, Y4, Y4
 	VPAND   Y0, Y4, Y4
-	VMOVDQU 64(R9), Y5
-	VMOVDQU 64(R10), Y6
+	VMOVDQU 64(R10), Y5
+	VMOVDQU 64(R11), Y6
 	VPSRLD  X1, Y5, Y5
 	VPSLLD  X2, Y6, Y6
 	VPOR    Y6, Y5, Y5
 	VPAND   Y0, Y5, Y5
-	VMOVDQU 96(R9), Y6
-	VMOVDQU 96(R10), Y7
+	VMOVDQU 96(R10), Y6
+	VMOVDQU 96(R11), Y7
 	VPSRLD  X1, Y6, Y6
 	VPSLLD  X2, Y7, Y7
 	VPOR    Y7, Y6, Y6
 	VPAND   Y0, Y6, Y6
 
 	// The next row's place is loaded first, since a store to an unknown address may hold loads back
-	LEAQ    (AX)(R8*4), R9
+	LEAQ    (AX)(R8*4), R10
 	MOVWQZX 2(BX)(SI*2), R8
-	VMOVDQU Y3, (R9)
-	VMOVDQU Y4, 32(R9)
-	VMOVDQU Y5, 64(R9)
-	VMOVDQU Y6, 96(R9)
-	ADDQ    DX, DI
-	INCQ    SI
-	CMPQ    SI, $0x20
-	JB      row
+	VMOVDQU Y3, (R10)
+	VMOVDQU Y4, 32(R10)
+	VMOVDQU Y5, 64(R10)
+	VMOVDQU Y6, 96(R10)
+
+	// Rows are stored out of order, which no CPU foresees, so the next group's room is fetched now
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       $0x00000080, R9
+	ADDQ       DX, DI
+	INCQ       SI
+	CMPQ       SI, $0x20
+	JB         row
 	VZEROUPPER
 	RET
 
 // func unpack64(out *byte, packed *byte, width int, mask uint64, rowStarts *uint16)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·unpack64(SB), NOSPLIT, $0-40
 	MOVQ         out+0(FP), AX
 	MOVQ         packed+8(FP), CX
@@ -150,61 +162,67 @@ TEXT ·unpack64(SB), NOSPLIT, $0-40
 	MOVQ         mask+24(FP), SI
 	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Y0
+	LEAQ         8192(AX), R9
 	XORQ         R8, R8
 	XORQ         SI, SI
 	XORQ         DI, DI
 
 row:
 	// The words that hold the row's first and last bit
-	MOVQ    DI, R9
-	LEAQ    -1(DI)(DX*1), R10
-	SHRQ    $0x06, R9
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
+	MOVQ    DI, R10
+	LEAQ    -1(DI)(DX*1), R11
 	SHRQ    $0x06, R10
 	SHLQ    $0x07, R10
 	ADDQ    CX, R10
-	MOVQ    DI, R11
-	ANDQ    $0x3f, R11
-	VMOVQ   R11, X1
-	NEGQ    R11
-	ADDQ    $0x40, R11
-	VMOVQ   R11, X2
-	VMOVDQU (R9), Y3
-	VMOVDQU (R10), Y4
+	SHRQ    $0x06, R11
+	SHLQ    $0x07, R11
+	ADDQ    CX, R11
+	MOVQ    DI, R12
+	ANDQ    $0x3f, R12
+	VMOVQ   R12, X1
+	NEGQ    R12
+	ADDQ    $0x40, R12
+	VMOVQ   R12, X2
+	VMOVDQU (R10), Y3
+	VMOVDQU (R11), Y4
 	VPSRLQ  X1, Y3, Y3
 	VPSLLQ  X2, Y4, Y4
 	VPOR    Y4, Y3, Y3
 	VPAND   Y0, Y3, Y3
-	VMOVDQU 32(R9), Y4
-	VMOVDQU 32(R10), Y5
+	VMOVDQU 32(R10), Y4
+	VMOVDQU 32(R11), Y5
 	VPSRLQ  X1, Y4, Y4
 	VPSLLQ  X2, Y5, Y5
 	VPOR    Y5, Y4, Y4
 	VPAND   Y0, Y4, Y4
-	VMOVDQU 64(R9), Y5
-	VMOVDQU 64(R10), Y6
+	VMOVDQU 64(R10), Y5
+	VMOVDQU 64(R11), Y6
 	VPSRLQ  X1, Y5, Y5
 	VPSLLQ  X2, Y6, Y6
 	VPOR    Y6, Y5, Y5
 	VPAND   Y0, Y5, Y5
-	VMOVDQU 96(R9), Y6
-	VMOVDQU 96(R10), Y7
+	VMOVDQU 96(R10), Y6
+	VMOVDQU 96(R11), Y7
 	VPSRLQ  X1, Y6, Y6
 	VPSLLQ  X2, Y7, Y7
 	VPOR    Y7, Y6, Y6
 	VPAND   Y0, Y6, Y6
 
 	// The next row's place is loaded first, since a store to an unknown address may hold loads back
-	LEAQ    (AX)(R8*8), R9
+	LEAQ    (AX)(R8*8), R10
 	MOVWQZX 2(BX)(SI*2), R8
-	VMOVDQU Y3, (R9)
-	VMOVDQU Y4, 32(R9)
-	VMOVDQU Y5, 64(R9)
-	VMOVDQU Y6, 96(R9)
-	ADDQ    DX, DI
-	INCQ    SI
-	CMPQ    SI, $0x40
-	JB      row
+	VMOVDQU Y3, (R10)
+	VMOVDQU Y4, 32(R10)
+	VMOVDQU Y5, 64(R10)
+	VMOVDQU Y6, 96(R10)
+
+	// Rows are stored out of order, which no CPU foresees, so the next group's room is fetched now
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       $0x00000080, R9
+	ADDQ       DX, DI
+	INCQ       SI
+	CMPQ       SI, $0x40
+	JB         row
 	VZEROUPPER
 	RET
