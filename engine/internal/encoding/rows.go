@@ -167,10 +167,15 @@ func (e Extents) Rows() (Rows, bool) {
 
 // Scaled returns the extents of the chosen rows where each row has `width` bytes or items.
 func (r Rows) Scaled(width int) (extents Extents) {
-	for start, end := range r.Runs() {
-		extents.Add(start*width, end*width)
-	}
+	extents.AddScaled(r, width)
 	return extents
+}
+
+// AddScaled appends what Scaled returns.
+func (e *Extents) AddScaled(rows Rows, width int) {
+	for start, end := range rows.Runs() {
+		e.Add(start*width, end*width)
+	}
 }
 
 // AppendTo appends the number of each row chosen.

@@ -1,8 +1,8 @@
-// Command fsst generates the kernels that expand FSST codes: a look-up and a store at a running
-// position for each code.
+// Command fsst generates the kernel that expands FSST codes, a block of 32 at a time.
 //
 // A CPU with speculative store bypass off, as most cloud hosts have it, lets no load pass a store
-// whose address is still unknown. So eight codes are looked up before the first of them is stored.
+// whose address is still unknown. So vector instructions work out where each symbol goes a block
+// ahead, and what is left for each code is a look-up and a store.
 package main
 
 //go:generate go run . -pkg fsst -out ../../../engine/internal/kernel/fsst/expand_amd64.s -stubs ../../../engine/internal/kernel/fsst/expand_amd64.go
@@ -14,129 +14,140 @@ import (
 )
 
 const (
-	lengthsOffset = 256 * 8 // of Table.lengths
-	escapeCode    = 255
-	group         = 8
+	stepsOffset = 256 * 8 // of Table.steps
+	block       = 32
+	half        = block / 2
+	group       = 8
 )
 
-func main() {
-	expand("expandCodes", "func(table *uint64, out *byte, at uint32, codes *byte, count int) uint32", false)
-	expand("expandAndMark", "func(table *uint64, out *byte, at uint32, codes *byte, count int, marks *uint32) uint32", true)
-	build.Generate()
-}
-
 type expander struct {
-	table, out, codes, marks, remaining reg.Register
-	at                                  reg.GPVirtual
+	table, out, codes, marks reg.Register
+	at                       reg.GPVirtual
+	// For each code of a block, where its text starts and ends in its half's. Both are bytes on the stack.
+	starts, ends operand.Mem
+	// Constants, and which codes of the block before were escapes.
+	ones, sixteens, escapes reg.VecVirtual
 }
 
-func (e expander) advance(n uint64) {
-	build.ADDQ(operand.Imm(n), e.codes)
-	if e.marks != nil {
-		build.ADDQ(operand.Imm(4*n), e.marks)
-	}
-	build.SUBQ(operand.Imm(n), e.remaining)
-}
-
-// plainGroup expands a group without escapes.
-func (e expander) plainGroup() {
-	var symbols, lengths [group]reg.Register
-	allLengths := build.XMM()
-	build.VPXOR(allLengths, allLengths, allLengths)
-	for i := range group {
-		code := build.GP64()
-		length := operand.Mem{Base: e.table, Index: code, Scale: 1, Disp: lengthsOffset}
-		symbols[i], lengths[i] = build.XMM(), code
-		build.MOVBQZX(operand.Mem{Base: e.codes, Disp: i}, code)
-		build.VMOVQ(operand.Mem{Base: e.table, Index: code, Scale: 8}, symbols[i])
-		if e.marks != nil && i+1 < group {
-			build.VPINSRB(operand.Imm(uint64(i+1)), length, allLengths, allLengths)
-		}
-		build.MOVBQZX(length, code)
-	}
-	if e.marks != nil {
-		build.Comment("The marks are the running sums of the lengths, stored at once")
-		shifted, first, marks := build.XMM(), build.YMM(), build.YMM()
-		for _, bits := range []uint64{8, 16, 32} {
-			build.VPSLLQ(operand.Imm(bits), allLengths, shifted)
-			build.VPADDB(shifted, allLengths, allLengths)
-		}
-		build.VPMOVZXBD(allLengths, marks)
-		build.VMOVD(e.at.As32(), first.AsX())
-		build.VPBROADCASTD(first.AsX(), first)
-		build.VPADDD(first, marks, marks)
-		build.VMOVDQU(marks, operand.Mem{Base: e.marks})
-	}
-	for i := range group {
-		build.VMOVQ(symbols[i], operand.Mem{Base: e.out, Index: e.at, Scale: 1})
-		build.ADDQ(lengths[i], e.at)
-	}
-	e.advance(group)
-}
-
-// oneCode expands a code, or an escape and its byte.
-func (e expander) oneCode(next string) {
-	code, symbol := build.GP64(), build.GP64()
-	mark := func() {
-		if e.marks != nil {
-			build.MOVL(e.at.As32(), operand.Mem{Base: e.marks})
-		}
-	}
-	build.MOVBQZX(operand.Mem{Base: e.codes}, code)
-	mark()
-	e.advance(1)
-	build.CMPQ(code, operand.U32(escapeCode))
-	build.JEQ(operand.LabelRef("escape"))
-	build.MOVQ(operand.Mem{Base: e.table, Index: code, Scale: 8}, symbol)
-	build.MOVBQZX(operand.Mem{Base: e.table, Index: code, Scale: 1, Disp: lengthsOffset}, code)
-	build.MOVQ(symbol, operand.Mem{Base: e.out, Index: e.at, Scale: 1})
-	build.ADDQ(code, e.at)
-	build.JMP(operand.LabelRef(next))
-
-	build.Label("escape")
-	build.TESTQ(e.remaining, e.remaining)
-	build.JZ(operand.LabelRef("done"))
-	build.MOVBQZX(operand.Mem{Base: e.codes}, code)
-	mark()
-	build.MOVB(code.As8(), operand.Mem{Base: e.out, Index: e.at, Scale: 1})
-	build.INCQ(e.at)
-	e.advance(1)
-	build.JMP(operand.LabelRef("group"))
-}
-
-func expand(name, signature string, marking bool) {
-	build.TEXT(name, build.NOSPLIT, signature)
+func main() {
+	build.TEXT("expandBlocks", build.NOSPLIT, "func(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) uint32")
 	build.Pragma("noescape")
-	e := expander{at: build.GP64()}
+	e := expander{at: build.GP64(), starts: build.AllocLocal(block), ends: build.AllocLocal(block)}
 	e.table = build.Load(build.Param("table"), build.GP64())
 	e.out = build.Load(build.Param("out"), build.GP64())
 	e.codes = build.Load(build.Param("codes"), build.GP64())
-	if marking {
-		e.marks = build.Load(build.Param("marks"), build.GP64())
-	}
+	e.marks = build.Load(build.Param("marks"), build.GP64())
 	build.Load(build.Param("at"), e.at.As32())
-	e.remaining = build.Load(build.Param("count"), build.GP64())
-	escapes := build.XMM()
-	build.VPCMPEQB(escapes, escapes, escapes)
+	blocks := build.Load(build.Param("blocks"), build.GP64())
+	e.ones, e.sixteens, e.escapes = everyByte(1), everyByte(16), everyByte(0)
+	e.place(0)
 
-	build.Label("group")
-	build.CMPQ(e.remaining, operand.Imm(group))
-	build.JB(operand.LabelRef("single"))
-	next := build.XMM()
-	build.VMOVQ(operand.Mem{Base: e.codes}, next)
-	build.VPCMPEQB(escapes, next, next)
-	build.VPTEST(next, next)
-	build.JNZ(operand.LabelRef("single"))
-	e.plainGroup()
-	build.JMP(operand.LabelRef("group"))
+	build.Label("block")
+	// Only these four have a second byte that can be read alone.
+	places := [...]struct{ word, low, high reg.Register }{
+		{reg.RAX, reg.AL, reg.AH}, {reg.RBX, reg.BL, reg.BH}, {reg.RCX, reg.CL, reg.CH}, {reg.RDX, reg.DL, reg.DH},
+	}
+	for i, p := range places {
+		build.MOVQ(e.starts.Offset(group*i), p.word)
+	}
+	bases := e.mark()
+	e.place(block)
+	for i, p := range places {
+		var symbols [group]reg.Register
+		for j := range symbols {
+			symbols[j] = build.XMM()
+			build.MOVBLZX(operand.Mem{Base: e.codes, Disp: group*i + j}, reg.ESI)
+			build.VMOVQ(operand.Mem{Base: e.table, Index: reg.RSI, Scale: 8}, symbols[j])
+		}
+		for j, symbol := range symbols {
+			if j > 0 && j%2 == 0 {
+				build.SHRQ(operand.Imm(16), p.word)
+			}
+			build.MOVBLZX([]reg.Register{p.low, p.high}[j%2], reg.ESI)
+			build.VMOVQ(symbol, operand.Mem{Base: bases[group*i/half], Index: reg.RSI, Scale: 1})
+		}
+	}
+	build.ADDQ(operand.Imm(block), e.codes)
+	build.ADDQ(operand.U32(4*block), e.marks)
+	build.DECQ(blocks)
+	build.JNZ(operand.LabelRef("block"))
 
-	build.Label("single")
-	build.TESTQ(e.remaining, e.remaining)
-	build.JZ(operand.LabelRef("done"))
-	e.oneCode("single")
-
-	build.Label("done")
 	build.Store(e.at.As32(), build.ReturnIndex(0))
 	build.VZEROUPPER()
 	build.RET()
+	build.Generate()
+}
+
+func everyByte(value uint32) reg.VecVirtual {
+	word, vector := build.GP32(), build.YMM()
+	build.MOVL(operand.U32(value), word)
+	build.VMOVD(word, vector.AsX())
+	build.VPBROADCASTB(vector.AsX(), vector)
+	return vector
+}
+
+// mark stores the block's marks and moves `at` past it. It returns where the text of each half goes.
+func (e expander) mark() (bases [2]reg.Register) {
+	for h := range bases {
+		first := build.YMM()
+		bases[h] = build.GP64()
+		build.LEAQ(operand.Mem{Base: e.out, Index: e.at, Scale: 1}, bases[h])
+		build.VMOVD(e.at.As32(), first.AsX())
+		build.VPBROADCASTD(first.AsX(), first)
+		for code := h * half; code < (h+1)*half; code += group {
+			marks := build.YMM()
+			build.VPMOVZXBD(e.starts.Offset(code), marks)
+			build.VPADDD(first, marks, marks)
+			build.VMOVDQU(marks, operand.Mem{Base: e.marks, Disp: 4 * code})
+		}
+		build.MOVBLZX(e.ends.Offset((h+1)*half-1), reg.ESI)
+		build.ADDQ(reg.RSI, e.at)
+	}
+	return bases
+}
+
+// place fills starts and ends for the block that lies so many codes ahead.
+func (e expander) place(ahead int) {
+	lengths, sums, shifted := e.lengths(ahead), build.YMM(), build.YMM()
+	build.VMOVDQA(lengths, sums)
+	for bytes := uint64(1); bytes < half; bytes *= 2 {
+		build.VPSLLDQ(operand.Imm(bytes), sums, shifted)
+		build.VPADDB(shifted, sums, sums)
+	}
+	build.VMOVDQU(sums, e.ends)
+	build.VPSUBB(lengths, sums, sums)
+	build.VMOVDQU(sums, e.starts)
+}
+
+// lengths looks up the length of each code's text, as Table.steps explains.
+func (e expander) lengths(ahead int) reg.VecVirtual {
+	codes, index, lengths, scratch, all := build.YMM(), build.YMM(), build.YMM(), build.YMM(), build.YMM()
+	build.VMOVDQU(operand.Mem{Base: e.codes, Disp: ahead}, codes)
+	build.VPSLLW(operand.Imm(7), e.ones, scratch)
+	build.VPANDN(codes, scratch, index)
+	for row := range 8 {
+		found := lengths
+		if row > 0 {
+			found = scratch
+			build.VPSUBB(e.sixteens, index, index)
+		}
+		build.VBROADCASTI128(operand.Mem{Base: e.table, Disp: stepsOffset + 16*row}, found)
+		build.VPSHUFB(index, found, found)
+		if row > 0 {
+			build.VPXOR(found, lengths, lengths)
+		}
+	}
+	build.VPSRLW(operand.Imm(4), lengths, scratch)
+	build.VPBLENDVB(codes, scratch, lengths, lengths)
+	build.VPSUBB(e.ones, e.sixteens, scratch)
+	build.VPAND(scratch, lengths, lengths)
+
+	build.Comment("The byte after an escape stands for itself")
+	build.VPCMPEQB(all, all, all)
+	build.VPCMPEQB(all, codes, codes)
+	build.VPERM2I128(operand.Imm(0x21), codes, e.escapes, scratch)
+	build.VPALIGNR(operand.Imm(15), scratch, codes, scratch)
+	build.VMOVDQA(codes, e.escapes)
+	build.VPBLENDVB(scratch, e.ones, lengths, lengths)
+	return lengths
 }

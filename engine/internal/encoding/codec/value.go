@@ -1,6 +1,8 @@
 package codec
 
 import (
+	"math"
+
 	"lance_go/engine/internal/encoding"
 	"lance_go/engine/internal/encoding/values"
 	"lance_go/engine/internal/kernel/fsst"
@@ -82,19 +84,19 @@ func (variableValue) Append(dst *values.Builder, stored []byte) error {
 
 type symbolValue struct{ table *fsst.Table }
 
+// ValueSymbols is Symbols for the values of a full-zip page.
+func ValueSymbols(v Value) (Value, *fsst.Table) {
+	if symbols, ok := v.(symbolValue); ok {
+		return variableValue{}, symbols.table
+	}
+	return v, nil
+}
+
 func (c symbolValue) Append(dst *values.Builder, codes []byte) error {
-	if !dst.IsVariable() {
-		return ErrMismatch
+	if len(codes) > math.MaxUint32 {
+		return values.ErrTooLarge
 	}
-	for len(codes) > 0 {
-		piece := codes[:fsst.WholeCodes(codes, codesAtOnce)]
-		if err := dst.ReserveAtMost(fsst.MaxExpansion * len(piece)); err != nil {
-			return err
-		}
-		dst.Data, codes = c.table.Expand(dst.Data, piece, nil), codes[len(piece):]
-	}
-	dst.EndValue()
-	return nil
+	return ExpandSymbols(dst, c.table, codes, []uint32{0, uint32(len(codes))})
 }
 
 type compressedValue struct {

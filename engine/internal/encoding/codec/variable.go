@@ -125,11 +125,8 @@ func ExpandSymbols(dst *values.Builder, table *fsst.Table, codes []byte, offsets
 	if !dst.IsVariable() {
 		return ErrMismatch
 	}
-	var marks []uint32
-	if len(offsets) > 2 {
-		marks = mem.AllocOf[uint32](codesAtOnce + 1)
-		defer mem.FreeOf(marks)
-	}
+	marks := mem.AllocOf[uint32](fsst.Marks(codesAtOnce))
+	defer mem.FreeOf(marks)
 	for len(offsets) > 1 {
 		first, count := offsets[0], len(offsets)-1
 		if offsets[count]-first > codesAtOnce {
@@ -139,19 +136,22 @@ func ExpandSymbols(dst *values.Builder, table *fsst.Table, codes []byte, offsets
 			return values.ErrBadOffsets
 		}
 		piece := codes[first:offsets[count]]
-		if count == 1 {
-			if err := (symbolValue{table}).Append(dst, piece); err != nil {
+		for rest := piece; len(rest) > 0; { // Only a lone value takes several turns.
+			some := rest[:fsst.WholeCodes(rest, codesAtOnce)]
+			if err := dst.ReserveAtMost(fsst.Room(len(some))); err != nil {
 				return err
 			}
-		} else {
-			if err := dst.ReserveAtMost(fsst.MaxExpansion * len(piece)); err != nil {
-				return err
-			}
-			dst.Data = table.Expand(dst.Data, piece, marks)
-			ends := offsets[1 : count+1]
-			if !gather.Ascend(ends) || !gather.Fixed(mem.Bytes(dst.GrowEnds(count)), mem.Bytes(marks[:len(piece)+1]), 4, ends, -first) {
-				return values.ErrBadOffsets
-			}
+			dst.Data, rest = table.Expand(dst.Data, some, marks), rest[len(some):]
+		}
+		switch ends := offsets[1 : count+1]; {
+		case count == 1:
+			dst.EndValue()
+		case !gather.Ascend(offsets[:count+1]):
+			return values.ErrBadOffsets
+		case len(piece) == 0:
+			dst.AppendBlank(count)
+		case !gather.Fixed(mem.Bytes(dst.GrowEnds(count)), mem.Bytes(marks[:len(piece)+1]), 4, ends, -first):
+			return values.ErrBadOffsets
 		}
 		offsets = offsets[count:]
 	}

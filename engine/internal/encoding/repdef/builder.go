@@ -22,15 +22,14 @@ type Builder struct {
 	starts [][]uint32 // of each list's entries in the group below, the innermost first
 }
 
-// NewBuilder returns a builder for layers of which these are lists.
-func NewBuilder(isList []bool) Builder {
-	b := Builder{isList: isList, Masks: make([]values.Mask, len(isList))}
+// Start empties a builder that holds no memory, for layers of which these are lists.
+func (b *Builder) Start(isList []bool) {
+	*b = Builder{isList: isList, Masks: b.Masks[:0], starts: b.starts[:0]}
 	for _, list := range isList {
-		if list {
+		if b.Masks = append(b.Masks, values.Mask{}); list {
 			b.starts = append(b.starts, nil)
 		}
 	}
-	return b
 }
 
 // Fits reports whether a page nests as the builder does.

@@ -89,7 +89,9 @@ func (n *node) unpackedBuffers() *cache.Cache {
 // gatherInto reads extents that passed Holds.
 func (b buffer) gatherInto(ctx context.Context, extents encoding.Extents, out []byte) error {
 	if b.raw == nil {
-		return b.GatherInto(ctx, b.page.column.Object, extents, out)
+		reads := encoding.Reads{Wanted: extents}
+		reads.QueueInto(b.Buffer, out)
+		return reads.Run(ctx, b.page.column.Object)
 	}
 	for _, extent := range extents {
 		out = out[copy(out, b.raw[extent.Start:extent.End]):]

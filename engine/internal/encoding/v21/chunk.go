@@ -17,7 +17,7 @@ type chunkDecoder struct {
 	nesting *repdef.Builder
 	into    *values.Builder
 
-	parts      [][]byte
+	parts      [2 + mostValueBuffers][]byte
 	reps, defs levelBuffer
 	choice     repdef.Choice
 }
@@ -25,6 +25,8 @@ type chunkDecoder struct {
 func (d *chunkDecoder) free() {
 	d.reps.free()
 	d.defs.free()
+	clear(d.parts[:2+d.buffers])
+	d.miniBlock, d.values = nil, nil
 }
 
 // split cuts a chunk into its parts, the header and each of which are padded to 8 bytes:
@@ -122,23 +124,22 @@ func (d *chunkDecoder) decodeAllLists(c *chunk, rep, def []uint16, buffers [][]b
 }
 
 // levelBuffer holds the levels that were decoded last.
-type levelBuffer struct{ builder *values.Builder }
+type levelBuffer struct{ builder values.Builder }
 
 // decode returns nil if there is no decoder.
 func (b *levelBuffer) decode(decoder codec.Block, stored []byte, n int) ([]uint16, error) {
 	if decoder == nil {
 		return nil, nil
 	}
-	if b.builder == nil {
-		b.builder = values.NewBuilder(arrow.PrimitiveTypes.Uint16, n)
+	if b.builder.Data == nil {
+		b.builder.Start(arrow.PrimitiveTypes.Uint16, n)
 	}
 	b.builder.Reset()
-	err := decoder.Append(b.builder, stored, n)
+	err := decoder.Append(&b.builder, stored, n)
 	return mem.View[uint16](b.builder.Data), err
 }
 
 func (b *levelBuffer) free() {
-	if b.builder != nil {
-		b.builder.Free()
-	}
+	mem.Free(b.builder.Data)
+	b.builder.Data = nil
 }

@@ -19,6 +19,7 @@ import (
 // constant is a page with one value or none. Its buffers are the value, unless that is in the
 // descriptor, and the two kinds of levels, unless every row is alike.
 type constant struct {
+	indexless
 	shape    *repdef.Shape
 	value    *values.Dictionary // nil if every slot is null
 	rep, def []uint16
@@ -145,7 +146,7 @@ func (l *constant) findRows(rows int) bool {
 	return found == rows && l.milestones[0] == 0 && (l.def == nil || len(l.def) == len(l.rep))
 }
 
-func (*constant) fetch(context.Context, store.Object, encoding.Rows) ([]byte, error) { return nil, nil }
+func (*constant) queue(*encoding.Reads, encoding.Rows, []byte) ([]byte, error) { return nil, nil }
 
 func (l *constant) decode(out *output, _ []byte, rows encoding.Rows) error {
 	first := out.nesting.Slots

@@ -100,34 +100,36 @@ func (t *tree) Weigh(rows encoding.Rows) (total int) {
 }
 
 func (t *tree) Read(ctx context.Context, rows encoding.Rows, keepCodes bool) (arrow.ArrayData, error) {
-	outputs := make([]output, len(t.leaves))
-	defer func() {
-		for i := range outputs {
-			outputs[i].free()
+	if len(t.leaves) == 1 {
+		out := newOutput()
+		defer out.free()
+		if err := t.readLeaf(ctx, 0, out, rows, keepCodes && t.root.children == nil); err != nil {
+			return nil, err
 		}
-	}()
-	var err error
-	if len(outputs) == 1 {
-		err = t.readLeaf(ctx, 0, outputs, rows, keepCodes && t.root.children == nil)
-	} else {
-		err = sched.InTurn(ctx, len(outputs), func(ctx context.Context, i int) error { return t.readLeaf(ctx, i, outputs, rows, false) })
+		return t.assemble(&t.root, []*output{out}, rows.Len())
 	}
+	outputs := make([]*output, len(t.leaves))
+	for i := range outputs {
+		outputs[i] = newOutput()
+		defer outputs[i].free()
+	}
+	err := sched.InTurn(ctx, len(outputs), func(ctx context.Context, i int) error { return t.readLeaf(ctx, i, outputs[i], rows, false) })
 	if err != nil {
 		return nil, err
 	}
 	return t.assemble(&t.root, outputs, rows.Len())
 }
 
-func (t *tree) readLeaf(ctx context.Context, i int, outputs []output, rows encoding.Rows, keepCodes bool) error {
+func (t *tree) readLeaf(ctx context.Context, i int, out *output, rows encoding.Rows, keepCodes bool) error {
 	l := t.leaves[i]
-	return l.Blame(l.field.Name, l.read(ctx, &outputs[i], rows, keepCodes))
+	return l.Blame(l.field.Name, l.read(ctx, out, rows, keepCodes))
 }
 
-func (t *tree) assemble(n *node, outputs []output, count int) (arrow.ArrayData, error) {
+func (t *tree) assemble(n *node, outputs []*output, count int) (arrow.ArrayData, error) {
 	if n.leaf < 0 {
 		return encoding.Disown(column.Nulls(n.field.Type, count)), nil
 	}
-	out, blamed := &outputs[n.leaf], t.leaves[n.leaf]
+	out, blamed := outputs[n.leaf], t.leaves[n.leaf]
 	if out.nesting.Entries(n.layer) != count*n.stride || n.children == nil && out.values.Count != count {
 		return nil, blamed.Blame(n.field.Name, errLeavesDisagree)
 	}

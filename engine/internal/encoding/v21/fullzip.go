@@ -1,15 +1,14 @@
 package v21
 
 import (
-	"context"
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"lance_go/engine/internal/encoding"
 	"lance_go/engine/internal/encoding/codec"
 	"lance_go/engine/internal/encoding/repdef"
+	"lance_go/engine/internal/encoding/values"
 	"lance_go/engine/internal/errs"
-	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
-	"lance_go/engine/internal/store"
 )
 
 // fullZip is a page of wide values. For each level it holds a control word, rep << defBits | def,
@@ -62,33 +61,48 @@ func (p *page) loadFullZip(buffers []encoding.Buffer, descriptor *pb.PageLayout_
 	return nil
 }
 
-func (l *fullZip) fetch(ctx context.Context, object store.Object, rows encoding.Rows) ([]byte, error) {
+func (l *fullZip) queueIndex(reads *encoding.Reads, rows encoding.Rows) ([]byte, error) {
 	if l.indexWidth == 0 {
-		return l.data.Gather(ctx, object, rows.Scaled(l.controlWidth+l.valueSize))
+		return nil, nil
 	}
-	var wanted, extents encoding.Extents
 	for start, end := range rows.Runs() {
-		wanted = append(wanted, encoding.Extent{Start: start * l.indexWidth, End: (end + 1) * l.indexWidth})
+		reads.Wanted.Add(start*l.indexWidth, (end+1)*l.indexWidth)
 	}
-	index, err := l.index.Gather(ctx, object, wanted)
-	if err != nil {
-		return nil, err
+	return reads.Queue(l.index)
+}
+
+func (l *fullZip) queue(reads *encoding.Reads, rows encoding.Rows, index []byte) ([]byte, error) {
+	if l.indexWidth == 0 {
+		reads.Wanted.AddScaled(rows, l.controlWidth+l.valueSize)
+		return reads.Queue(l.data)
 	}
-	defer mem.Free(index)
-	rest := index
-	for _, run := range wanted {
-		size := run.End - run.Start
-		start, end := codec.Uint(rest, l.indexWidth), codec.Uint(rest[size-l.indexWidth:], l.indexWidth)
+	for firstRow, endRow := range rows.Runs() {
+		last := (endRow - firstRow) * l.indexWidth
+		start, end := codec.Uint(index, l.indexWidth), codec.Uint(index[last:], l.indexWidth)
 		if start > end || end > uint64(l.data.Size) {
 			return nil, errZip
 		}
-		extents.Add(int(start), int(end))
-		rest = rest[size:]
+		reads.Wanted.Add(int(start), int(end))
+		index = index[last+l.indexWidth:]
 	}
-	return l.data.Gather(ctx, object, extents)
+	return reads.Queue(l.data)
 }
 
-func (l *fullZip) decode(out *output, fetched []byte, rows encoding.Rows) (err error) {
+func (l *fullZip) decode(out *output, fetched []byte, rows encoding.Rows) error {
+	decoder, symbols := codec.ValueSymbols(l.values)
+	if symbols == nil {
+		return l.unzip(&out.nesting, out.values, decoder, fetched, rows)
+	}
+	codes := out.stage(arrow.BinaryTypes.LargeBinary, rows.Len())
+	defer codes.Free()
+	codes.Expect(len(fetched))
+	if err := l.unzip(&out.nesting, codes, decoder, fetched, rows); err != nil {
+		return err
+	}
+	return codec.ExpandSymbols(out.values, symbols, codes.Data, codes.Offsets())
+}
+
+func (l *fullZip) unzip(nesting *repdef.Builder, into *values.Builder, decoder codec.Value, fetched []byte, rows encoding.Rows) (err error) {
 	var rep, def []uint16
 	found := 0
 	for len(fetched) > 0 || l.indexWidth == 0 && found < rows.Len() {
@@ -110,7 +124,7 @@ func (l *fullZip) decode(out *output, fetched []byte, rows encoding.Rows) (err e
 			return repdef.ErrBadLevels
 		}
 		if defLevel <= l.shape.MaxSlotDef {
-			if fetched, err = l.appendSlot(out, fetched, defLevel > 0); err != nil {
+			if fetched, err = l.appendSlot(into, decoder, fetched, defLevel > 0); err != nil {
 				return err
 			}
 		}
@@ -119,18 +133,18 @@ func (l *fullZip) decode(out *output, fetched []byte, rows encoding.Rows) (err e
 		return errZip
 	}
 	if l.shape.MaxRep > 0 {
-		return out.nesting.AppendNested(l.shape, rep, def)
+		return nesting.AppendNested(l.shape, rep, def)
 	}
-	out.nesting.AppendFlat(l.shape, def, encoding.Span(0, found))
+	nesting.AppendFlat(l.shape, def, encoding.Span(0, found))
 	return nil
 }
 
-func (l *fullZip) appendSlot(out *output, from []byte, null bool) (rest []byte, err error) {
+func (l *fullZip) appendSlot(into *values.Builder, decoder codec.Value, from []byte, null bool) (rest []byte, err error) {
 	size := uint64(l.valueSize)
 	switch {
 	case l.lengthWidth == 0:
 	case null:
-		out.values.AppendBlank(1)
+		into.AppendBlank(1)
 		return from, nil
 	case len(from) < l.lengthWidth:
 		return nil, errZip
@@ -140,5 +154,5 @@ func (l *fullZip) appendSlot(out *output, from []byte, null bool) (rest []byte, 
 	if size > uint64(len(from)) {
 		return nil, errZip
 	}
-	return from[size:], l.values.Append(out.values, from[:size])
+	return from[size:], decoder.Append(into, from[:size])
 }

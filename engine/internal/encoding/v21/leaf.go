@@ -1,13 +1,13 @@
 package v21
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lance_go/engine/internal/encoding"
-	"lance_go/engine/internal/encoding/repdef"
 	"lance_go/engine/internal/encoding/values"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/sched"
@@ -27,10 +27,10 @@ type leaf struct {
 
 // part is the rows wanted of one page.
 type part struct {
-	number  int
-	rows    encoding.Rows
-	page    *page
-	fetched []byte
+	number         int
+	rows           encoding.Rows
+	page           *page
+	index, fetched []byte
 }
 
 const (
@@ -62,15 +62,19 @@ func (l *leaf) page(ctx context.Context, number int) (*page, error) {
 	return p, err
 }
 
-// eachPart overlaps the steps of several parts when they wait for I/O.
-func eachPart(ctx context.Context, parts []part, step func(context.Context, *part) error) error {
+// loadPages overlaps the loads of several pages when they wait for I/O.
+func (l *leaf) loadPages(ctx context.Context, parts []part) (err error) {
 	if len(parts) == 1 {
-		return step(ctx, &parts[0])
+		parts[0].page, err = l.page(ctx, parts[0].number)
+		return err
 	}
-	return sched.InTurn(ctx, len(parts), func(ctx context.Context, i int) error { return step(ctx, &parts[i]) })
+	return sched.InTurn(ctx, len(parts), func(ctx context.Context, i int) (err error) {
+		parts[i].page, err = l.page(ctx, parts[i].number)
+		return err
+	})
 }
 
-func (l *leaf) read(ctx context.Context, out *output, rows encoding.Rows, keepCodes bool) error {
+func (l *leaf) read(ctx context.Context, out *output, rows encoding.Rows, keepCodes bool) (err error) {
 	if l.scale > 1 {
 		var ok bool
 		if rows, ok = rows.Scaled(l.scale).Rows(); !ok {
@@ -80,27 +84,16 @@ func (l *leaf) read(ctx context.Context, out *output, rows encoding.Rows, keepCo
 	if err := l.Check(rows); err != nil {
 		return err
 	}
-	parts := make([]part, 0, 1)
 	for number, inside := range l.Split(rows) {
-		parts = append(parts, part{number: number, rows: inside})
+		out.parts = append(out.parts, part{number: number, rows: inside})
 	}
-	err := eachPart(ctx, parts, func(ctx context.Context, p *part) (err error) {
-		p.page, err = l.page(ctx, p.number)
-		return err
-	})
-	if err != nil {
+	if err := l.loadPages(ctx, out.parts); err != nil {
 		return err
 	}
-	l.prepare(out, parts, keepCodes)
-	switch {
-	case allPlain(parts, out):
-		err = l.readPlain(ctx, out, parts, rows.Len())
-	case !l.Remote && len(parts) <= 2:
-		err = l.readInRuns(ctx, out, parts)
-	default:
-		err = l.readAtOnce(ctx, out, parts)
+	if l.prepare(out, out.parts, keepCodes); allPlain(out.parts, out) {
+		return l.readPlain(ctx, out, rows.Len())
 	}
-	if err == nil && out.values.IsVariable() && out.values.Count > 0 {
+	if err = l.readInRuns(ctx, out); err == nil && out.values.IsVariable() && out.values.Count > 0 {
 		l.slotBytes.Store(int64(len(out.values.Data) * 1024 / out.values.Count))
 	}
 	return err
@@ -122,8 +115,9 @@ func (l *leaf) prepare(out *output, parts []part, keepCodes bool) {
 	if keepCodes {
 		kind = &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: kind}
 	}
-	out.values, out.nesting = values.NewBuilder(kind, expected), repdef.NewBuilder(l.isList)
-	if keepCodes {
+	out.own.Start(kind, expected)
+	out.nesting.Start(l.isList)
+	if out.values = &out.own; keepCodes {
 		out.values.BorrowEntries()
 	}
 	if size := max(stored, slots*float64(l.slotBytes.Load())/1024); size > 4096 {
@@ -141,52 +135,69 @@ func allPlain(parts []part, out *output) bool {
 }
 
 // readPlain reads straight into the array's buffer.
-func (l *leaf) readPlain(ctx context.Context, out *output, parts []part, rows int) error {
+func (l *leaf) readPlain(ctx context.Context, out *output, rows int) error {
 	room, width := out.values.Grow(rows), out.values.Bits/8
-	for i := range parts {
-		parts[i].fetched, room = room[:parts[i].rows.Len()*width], room[parts[i].rows.Len()*width:]
+	for _, p := range out.parts {
+		out.reads.Wanted.AddScaled(p.rows, width)
+		out.reads.QueueInto(p.page.plain, room)
+		room = room[p.rows.Len()*width:]
 	}
 	out.nesting.Slots += rows
-	return eachPart(ctx, parts, func(ctx context.Context, p *part) error {
-		return p.page.plain.GatherInto(ctx, l.Object, p.rows.Scaled(width), p.fetched)
-	})
+	return out.reads.Run(ctx, l.Object)
 }
 
-func (l *leaf) readInRuns(ctx context.Context, out *output, parts []part) error {
-	for i := range parts {
-		p, rows := parts[i].page, parts[i].rows
-		step := max(1, runBytes/(p.dataBytes/p.rows+1))
-		for start := 0; start < rows.Len(); {
-			end := start + step
-			if end+step/2 > rows.Len() {
-				end = rows.Len()
+// readInRuns cuts and joins the parts to runs of about runBytes. On a remote store all are one run.
+func (l *leaf) readInRuns(ctx context.Context, out *output) error {
+	room := runBytes
+	for _, p := range out.parts {
+		rowBytes := p.page.dataBytes/p.page.rows + 1
+		for rest := p.rows; rest.Len() > 0; {
+			if room < rowBytes && !l.Remote && len(out.run) > 0 {
+				if err := cmp.Or(l.readRun(ctx, out), ctx.Err()); err != nil {
+					return err
+				}
+				room = runBytes
 			}
-			fetched, err := p.fetch(ctx, l.Object, rows.Slice(start, end))
-			if err == nil {
-				err = p.append(out, fetched, rows.Slice(start, end))
+			count := rest.Len()
+			if count > (room+runBytes/2)/rowBytes && !l.Remote {
+				count = max(room/rowBytes, 1)
 			}
-			mem.Free(fetched)
-			if start = end; err == nil && start < rows.Len() {
-				err = ctx.Err()
-			}
-			if err != nil {
-				return err
-			}
+			out.run = append(out.run, part{page: p.page, rows: rest.Slice(0, count)})
+			rest, room = rest.Slice(count, rest.Len()), room-count*rowBytes
 		}
 	}
-	return nil
+	return l.readRun(ctx, out)
 }
 
-func (l *leaf) readAtOnce(ctx context.Context, out *output, parts []part) error {
-	err := eachPart(ctx, parts, func(ctx context.Context, p *part) (err error) {
-		p.fetched, err = p.page.fetch(ctx, l.Object, p.rows)
-		return err
-	})
-	for i := range parts {
+// readRun reads the parts of a run together, and decodes them.
+func (l *leaf) readRun(ctx context.Context, out *output) error {
+	run := out.run
+	out.run = run[:0]
+	err := l.fetch(ctx, &out.reads, run)
+	for _, p := range run {
 		if err == nil {
-			err = parts[i].page.append(out, parts[i].fetched, parts[i].rows)
+			err = p.page.append(out, p.fetched, p.rows)
 		}
-		mem.Free(parts[i].fetched)
+		mem.Free(p.index)
+		mem.Free(p.fetched)
 	}
+	clear(run)
 	return err
+}
+
+func (l *leaf) fetch(ctx context.Context, reads *encoding.Reads, run []part) (err error) {
+	for i := range run {
+		if run[i].index, err = run[i].page.queueIndex(reads, run[i].rows); err != nil {
+			return err
+		}
+	}
+	if err := reads.Run(ctx, l.Object); err != nil {
+		return err
+	}
+	for i := range run {
+		if run[i].fetched, err = run[i].page.queue(reads, run[i].rows, run[i].index); err != nil {
+			return err
+		}
+	}
+	return reads.Run(ctx, l.Object)
 }

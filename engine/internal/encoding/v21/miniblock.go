@@ -25,6 +25,7 @@ import (
 //	dictionary    if the values are codes
 //	row index     if there are lists; two u64 a chunk: rows that end in it, levels of one that goes on
 type miniBlock struct {
+	indexless
 	data         encoding.Buffer
 	chunks       []chunk
 	shape        *repdef.Shape
@@ -249,29 +250,29 @@ func (l *miniBlock) needed(c *chunk, rows encoding.Rows) (_ encoding.Extent, win
 	return encoding.Extent{End: int(c.size)}, false
 }
 
-func (l *miniBlock) fetch(ctx context.Context, object store.Object, rows encoding.Rows) ([]byte, error) {
-	extents := make(encoding.Extents, 0, 8)
+func (l *miniBlock) queue(reads *encoding.Reads, rows encoding.Rows, _ []byte) ([]byte, error) {
 	_ = l.eachChunk(rows, func(c *chunk, rows encoding.Rows) error {
 		needed, _ := l.needed(c, rows)
-		extents.Add(c.offset+needed.Start, c.offset+needed.End)
+		reads.Wanted.Add(c.offset+needed.Start, c.offset+needed.End)
 		return nil
 	})
-	return l.data.Gather(ctx, object, extents)
+	return reads.Queue(l.data)
 }
 
 func (l *miniBlock) decode(out *output, fetched []byte, rows encoding.Rows) error {
-	d := chunkDecoder{miniBlock: l, values: l.values, nesting: &out.nesting, into: out.values, parts: make([][]byte, 0, 2+l.buffers)}
+	d := &out.chunks
+	d.miniBlock, d.values, d.nesting, d.into = l, l.values, &out.nesting, out.values
 	defer d.free()
 	var symbols *fsst.Table
 	if !rows.IsSpan() && l.dictionary == nil {
 		d.values, symbols = codec.Symbols(l.values)
 	}
 	if symbols != nil {
-		d.into = values.NewBuilder(arrow.BinaryTypes.LargeBinary, rows.Len())
+		d.into = out.stage(arrow.BinaryTypes.LargeBinary, rows.Len())
 		d.into.Expect(len(fetched))
 		defer d.into.Free()
 	} else if l.dictionary != nil {
-		d.into = values.NewBuilder(l.codeType, rows.Len())
+		d.into = out.stage(l.codeType, rows.Len())
 		defer d.into.Free()
 	}
 	first := out.nesting.Slots

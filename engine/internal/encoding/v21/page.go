@@ -20,11 +20,18 @@ import (
 
 // layout reads the rows of one page. It is immutable, and all of it is on the Go heap.
 type layout interface {
-	// fetch reads the bytes that the rows need into a pooled block.
-	fetch(ctx context.Context, object store.Object, rows encoding.Rows) ([]byte, error)
-	// decode appends the rows, given what fetch returned for them.
+	// queueIndex queues the bytes that say where the rows lie, if it takes any, and returns their pooled block.
+	queueIndex(reads *encoding.Reads, rows encoding.Rows) ([]byte, error)
+	// queue does the same for the bytes of the rows, given those.
+	queue(reads *encoding.Reads, rows encoding.Rows, index []byte) ([]byte, error)
+	// decode appends the rows, given their bytes.
 	decode(out *output, fetched []byte, rows encoding.Rows) error
 }
+
+// indexless is the queueIndex of a layout that knows where its rows lie.
+type indexless struct{}
+
+func (indexless) queueIndex(*encoding.Reads, encoding.Rows) ([]byte, error) { return nil, nil }
 
 // page is what must be known of a page before any of its rows can be read.
 type page struct {
@@ -39,19 +46,6 @@ type page struct {
 	// plain is the buffer of values that are stored just as Arrow holds them, if plainBits is not 0.
 	plain     encoding.Buffer
 	plainBits int
-}
-
-// output is one leaf's rows so far.
-type output struct {
-	values  *values.Builder
-	nesting repdef.Builder
-}
-
-func (o *output) free() {
-	if o.values != nil {
-		o.values.Free()
-	}
-	o.nesting.Free()
 }
 
 // pageBytes is what any page takes in the cache. An FSST table takes about what it does in the descriptor.
@@ -104,9 +98,11 @@ func (l blobs) decode(out *output, fetched []byte, rows encoding.Rows) error {
 	if len(members) != 2 || members[0].Bits != 64 || members[1].Bits != 64 {
 		return codec.ErrMismatch
 	}
-	pairs := output{values: out.values, nesting: repdef.NewBuilder([]bool{false})}
-	defer pairs.nesting.Free()
-	if err := l.layout.decode(&pairs, fetched, rows); err != nil {
+	pairs := newOutput()
+	defer pairs.free()
+	pairs.values = out.values
+	pairs.nesting.Start(onlyItem[:])
+	if err := l.layout.decode(pairs, fetched, rows); err != nil {
 		return err
 	}
 	positions, sizes := mem.View[uint64](members[0].Data)[first:], mem.View[uint64](members[1].Data)[first:]

@@ -45,7 +45,14 @@ type Builder struct {
 
 // NewBuilder returns a builder that expects about `rows` values.
 func NewBuilder(t arrow.DataType, rows int) *Builder {
-	b := &Builder{Type: t}
+	b := new(Builder)
+	b.Start(t, rows)
+	return b
+}
+
+// Start makes a new builder in the place of one that holds no memory.
+func (b *Builder) Start(t arrow.DataType, rows int) {
+	*b = Builder{Type: t}
 	switch t := t.(type) {
 	case *arrow.StructType:
 		for i := range t.NumFields() {
@@ -68,7 +75,6 @@ func NewBuilder(t arrow.DataType, rows int) *Builder {
 	if b.Bits > 0 && b.Bits%8 == 0 {
 		b.Data = mem.Alloc(min(rows, mostGuessedBytes/(b.Bits/8)) * (b.Bits / 8))[:0]
 	}
-	return b
 }
 
 // Free releases whatever Finish has not handed over.
@@ -84,6 +90,7 @@ func (b *Builder) Free() {
 		member.Free()
 	}
 	b.entries.free()
+	b.entries = nil
 }
 
 // IsVariable reports whether the values are strings or bytes of any length.

@@ -2,6 +2,7 @@
 package fsst
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"lance_go/engine/internal/errs"
@@ -13,11 +14,15 @@ const (
 	MaxExpansion = 8
 	escape       = 255 // the next byte stands for itself
 	magic        = 0x46535354
+	block        = 32 // codes that the assembly takes at once. It reads a block ahead.
 )
 
 // Table maps codes to symbols. The assembly knows this layout.
 type Table struct {
 	symbols [256]uint64
+	// steps is the lengths for byte shuffles, in rows of 16. Each byte has the length of a code below 128
+	// and, in its high half, of that code plus 128. Each row is XORed with the one before.
+	steps   [128]uint8
 	lengths [256]uint8
 }
 
@@ -38,38 +43,55 @@ func ParseTable(stored []byte) (*Table, error) {
 		}
 		table.symbols[code], table.lengths[code] = binary.LittleEndian.Uint64(stored[8+8*code:]), length
 	}
+	for code := range table.steps {
+		both := table.lengths[code] | table.lengths[code+128]<<4
+		if table.steps[code] ^= both; code+16 < len(table.steps) {
+			table.steps[code+16] = both
+		}
+	}
 	return &table, nil
 }
 
-// Expand appends the text of codes to out, which must have room for MaxExpansion bytes a code and
-// stay under 4 GiB. If marks is not nil, marks[i] becomes out's length before code i, for i up to
-// len(codes): so one call expands many values, and no branch depends on where they end.
+// Room is how many bytes Expand may write for so many codes.
+func Room(codes int) int { return MaxExpansion * (codes + block) }
+
+// Marks is how many marks Expand may write for so many codes.
+func Marks(codes int) int { return codes + block + 1 }
+
+// Expand appends the text of codes to out, which must have Room and stay under 4 GiB. Marks[i] becomes
+// out's length before code i, for i up to len(codes): so one call expands many values, and no branch
+// depends on where they end.
 func (t *Table) Expand(out, codes []byte, marks []uint32) []byte {
-	at, room := uint32(len(out)), out[:len(out)+MaxExpansion*len(codes)]
-	if marks != nil {
-		marks = marks[:len(codes)+1]
+	at, room := uint32(len(out)), out[:len(out)+Room(len(codes))]
+	marks = marks[:Marks(len(codes))]
+	if blocks := (len(codes) + block - 1) / block; cpu.AVX2 && blocks > 0 && cap(codes) >= (blocks+1)*block {
+		marks[blocks*block] = expandBlocks(&t.symbols[0], &room[0], at, &codes[0], blocks, &marks[0])
+		if placeEscaped(room, codes, marks) {
+			return out[:marks[len(codes)]]
+		}
 	}
-	switch {
-	case len(codes) == 0:
-	case !cpu.AVX2:
-		at = t.expandInGo(room, at, codes, marks)
-	case marks == nil:
-		at = expandCodes(&t.symbols[0], &room[0], at, &codes[0], len(codes))
-	default:
-		at = expandAndMark(&t.symbols[0], &room[0], at, &codes[0], len(codes), &marks[0])
+	marks[len(codes)] = t.expandInGo(room, at, codes, marks)
+	return out[:marks[len(codes)]]
+}
+
+// placeEscaped writes the bytes that stand for themselves, for which the assembly only leaves room. It reports
+// false for an escaped 255, which misleads the assembly. No UTF-8 text has that byte.
+func placeEscaped(out, codes []byte, marks []uint32) bool {
+	for i := 0; ; i++ {
+		gap := bytes.IndexByte(codes[i:], escape)
+		if i += gap + 1; gap < 0 || i == len(codes) {
+			return true
+		}
+		if out[marks[i]] = codes[i]; codes[i] == escape {
+			return false
+		}
 	}
-	if marks != nil {
-		marks[len(codes)] = at
-	}
-	return out[:at]
 }
 
 func (t *Table) expandInGo(out []byte, at uint32, codes []byte, marks []uint32) uint32 {
 	escaped := false
 	for i, code := range codes {
-		if marks != nil {
-			marks[i] = at
-		}
+		marks[i] = at
 		symbol, length := t.symbols[code], uint32(t.lengths[code])
 		if escaped {
 			symbol, length = uint64(code), 1
@@ -80,11 +102,14 @@ func (t *Table) expandInGo(out []byte, at uint32, codes []byte, marks []uint32) 
 	return at
 }
 
-// WholeCodes returns how many leading codes, about `most`, can be expanded apart from the rest.
+// WholeCodes returns how many leading codes can be expanded apart from the rest: `most` or one fewer, if not all.
 func WholeCodes(codes []byte, most int) int {
-	n := min(most, len(codes))
-	for n < len(codes) && codes[n-1] == escape { // It may be an escape, whose byte comes next.
-		n++
+	if len(codes) <= most {
+		return len(codes)
 	}
-	return n
+	first := most // of the last bytes of 255, which are escapes and their bytes in turn
+	for first > 0 && codes[first-1] == escape {
+		first--
+	}
+	return most - (most-first)%2
 }

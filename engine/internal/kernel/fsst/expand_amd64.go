@@ -3,7 +3,4 @@
 package fsst
 
 //go:noescape
-func expandCodes(table *uint64, out *byte, at uint32, codes *byte, count int) uint32
-
-//go:noescape
-func expandAndMark(table *uint64, out *byte, at uint32, codes *byte, count int, marks *uint32) uint32
+func expandBlocks(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) uint32

@@ -2,210 +2,310 @@
 
 #include "textflag.h"
 
-// func expandCodes(table *uint64, out *byte, at uint32, codes *byte, count int) uint32
-// Requires: AVX
-TEXT ·expandCodes(SB), NOSPLIT, $0-44
-	MOVQ     table+0(FP), CX
-	MOVQ     out+8(FP), DX
-	MOVQ     codes+24(FP), BX
-	MOVL     at+16(FP), AX
-	MOVQ     count+32(FP), SI
-	VPCMPEQB X0, X0, X0
-
-group:
-	CMPQ     SI, $0x08
-	JB       single
-	VMOVQ    (BX), X1
-	VPCMPEQB X0, X1, X1
-	VPTEST   X1, X1
-	JNZ      single
-	VPXOR    X1, X1, X1
-	MOVBQZX  (BX), DI
-	VMOVQ    (CX)(DI*8), X1
-	MOVBQZX  2048(CX)(DI*1), DI
-	MOVBQZX  1(BX), R8
-	VMOVQ    (CX)(R8*8), X2
-	MOVBQZX  2048(CX)(R8*1), R8
-	MOVBQZX  2(BX), R9
-	VMOVQ    (CX)(R9*8), X3
-	MOVBQZX  2048(CX)(R9*1), R9
-	MOVBQZX  3(BX), R10
-	VMOVQ    (CX)(R10*8), X4
-	MOVBQZX  2048(CX)(R10*1), R10
-	MOVBQZX  4(BX), R11
-	VMOVQ    (CX)(R11*8), X5
-	MOVBQZX  2048(CX)(R11*1), R11
-	MOVBQZX  5(BX), R12
-	VMOVQ    (CX)(R12*8), X6
-	MOVBQZX  2048(CX)(R12*1), R12
-	MOVBQZX  6(BX), R13
-	VMOVQ    (CX)(R13*8), X7
-	MOVBQZX  2048(CX)(R13*1), R13
-	MOVBQZX  7(BX), R14
-	VMOVQ    (CX)(R14*8), X8
-	MOVBQZX  2048(CX)(R14*1), R14
-	VMOVQ    X1, (DX)(AX*1)
-	ADDQ     DI, AX
-	VMOVQ    X2, (DX)(AX*1)
-	ADDQ     R8, AX
-	VMOVQ    X3, (DX)(AX*1)
-	ADDQ     R9, AX
-	VMOVQ    X4, (DX)(AX*1)
-	ADDQ     R10, AX
-	VMOVQ    X5, (DX)(AX*1)
-	ADDQ     R11, AX
-	VMOVQ    X6, (DX)(AX*1)
-	ADDQ     R12, AX
-	VMOVQ    X7, (DX)(AX*1)
-	ADDQ     R13, AX
-	VMOVQ    X8, (DX)(AX*1)
-	ADDQ     R14, AX
-	ADDQ     $0x08, BX
-	SUBQ     $0x08, SI
-	JMP      group
-
-single:
-	TESTQ   SI, SI
-	JZ      done
-	MOVBQZX (BX), DI
-	ADDQ    $0x01, BX
-	SUBQ    $0x01, SI
-	CMPQ    DI, $0x000000ff
-	JEQ     escape
-	MOVQ    (CX)(DI*8), R8
-	MOVBQZX 2048(CX)(DI*1), DI
-	MOVQ    R8, (DX)(AX*1)
-	ADDQ    DI, AX
-	JMP     single
-
-escape:
-	TESTQ   SI, SI
-	JZ      done
-	MOVBQZX (BX), DI
-	MOVB    DI, (DX)(AX*1)
-	INCQ    AX
-	ADDQ    $0x01, BX
-	SUBQ    $0x01, SI
-	JMP     group
-
-done:
-	MOVL AX, ret+40(FP)
-	VZEROUPPER
-	RET
-
-// func expandAndMark(table *uint64, out *byte, at uint32, codes *byte, count int, marks *uint32) uint32
+// func expandBlocks(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) uint32
 // Requires: AVX, AVX2
-TEXT ·expandAndMark(SB), NOSPLIT, $0-52
-	MOVQ     table+0(FP), CX
-	MOVQ     out+8(FP), DX
-	MOVQ     codes+24(FP), BX
-	MOVQ     marks+40(FP), SI
-	MOVL     at+16(FP), AX
-	MOVQ     count+32(FP), DI
-	VPCMPEQB X0, X0, X0
+TEXT ·expandBlocks(SB), NOSPLIT, $64-52
+	MOVQ           table+0(FP), R8
+	MOVQ           out+8(FP), R9
+	MOVQ           codes+24(FP), R10
+	MOVQ           marks+40(FP), R11
+	MOVL           at+16(FP), DI
+	MOVQ           blocks+32(FP), R12
+	MOVL           $0x00000001, AX
+	VMOVD          AX, X0
+	VPBROADCASTB   X0, Y0
+	MOVL           $0x00000010, AX
+	VMOVD          AX, X1
+	VPBROADCASTB   X1, Y1
+	MOVL           $0x00000000, AX
+	VMOVD          AX, X2
+	VPBROADCASTB   X2, Y2
+	VMOVDQU        (R10), Y3
+	VPSLLW         $0x07, Y0, Y6
+	VPANDN         Y3, Y6, Y4
+	VBROADCASTI128 2048(R8), Y5
+	VPSHUFB        Y4, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2064(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2080(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2096(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2112(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2128(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2144(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2160(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSRLW         $0x04, Y5, Y6
+	VPBLENDVB      Y3, Y6, Y5, Y5
+	VPSUBB         Y0, Y1, Y6
+	VPAND          Y6, Y5, Y5
 
-group:
-	CMPQ     DI, $0x08
-	JB       single
-	VMOVQ    (BX), X1
-	VPCMPEQB X0, X1, X1
-	VPTEST   X1, X1
-	JNZ      single
-	VPXOR    X1, X1, X1
-	MOVBQZX  (BX), R8
-	VMOVQ    (CX)(R8*8), X2
-	VPINSRB  $0x01, 2048(CX)(R8*1), X1, X1
-	MOVBQZX  2048(CX)(R8*1), R8
-	MOVBQZX  1(BX), R9
-	VMOVQ    (CX)(R9*8), X3
-	VPINSRB  $0x02, 2048(CX)(R9*1), X1, X1
-	MOVBQZX  2048(CX)(R9*1), R9
-	MOVBQZX  2(BX), R10
-	VMOVQ    (CX)(R10*8), X4
-	VPINSRB  $0x03, 2048(CX)(R10*1), X1, X1
-	MOVBQZX  2048(CX)(R10*1), R10
-	MOVBQZX  3(BX), R11
-	VMOVQ    (CX)(R11*8), X5
-	VPINSRB  $0x04, 2048(CX)(R11*1), X1, X1
-	MOVBQZX  2048(CX)(R11*1), R11
-	MOVBQZX  4(BX), R12
-	VMOVQ    (CX)(R12*8), X6
-	VPINSRB  $0x05, 2048(CX)(R12*1), X1, X1
-	MOVBQZX  2048(CX)(R12*1), R12
-	MOVBQZX  5(BX), R13
-	VMOVQ    (CX)(R13*8), X7
-	VPINSRB  $0x06, 2048(CX)(R13*1), X1, X1
-	MOVBQZX  2048(CX)(R13*1), R13
-	MOVBQZX  6(BX), R14
-	VMOVQ    (CX)(R14*8), X8
-	VPINSRB  $0x07, 2048(CX)(R14*1), X1, X1
-	MOVBQZX  2048(CX)(R14*1), R14
-	MOVBQZX  7(BX), R15
-	VMOVQ    (CX)(R15*8), X9
-	MOVBQZX  2048(CX)(R15*1), R15
+	// The byte after an escape stands for itself
+	VPCMPEQB   Y4, Y4, Y4
+	VPCMPEQB   Y4, Y3, Y3
+	VPERM2I128 $0x21, Y3, Y2, Y6
+	VPALIGNR   $0x0f, Y6, Y3, Y6
+	VMOVDQA    Y3, Y2
+	VPBLENDVB  Y6, Y0, Y5, Y5
+	VMOVDQA    Y5, Y3
+	VPSLLDQ    $0x01, Y3, Y4
+	VPADDB     Y4, Y3, Y3
+	VPSLLDQ    $0x02, Y3, Y4
+	VPADDB     Y4, Y3, Y3
+	VPSLLDQ    $0x04, Y3, Y4
+	VPADDB     Y4, Y3, Y3
+	VPSLLDQ    $0x08, Y3, Y4
+	VPADDB     Y4, Y3, Y3
+	VMOVDQU    Y3, 32(SP)
+	VPSUBB     Y5, Y3, Y3
+	VMOVDQU    Y3, (SP)
 
-	// The marks are the running sums of the lengths, stored at once
-	VPSLLQ       $0x08, X1, X10
-	VPADDB       X10, X1, X1
-	VPSLLQ       $0x10, X1, X10
-	VPADDB       X10, X1, X1
-	VPSLLQ       $0x20, X1, X10
-	VPADDB       X10, X1, X1
-	VPMOVZXBD    X1, Y10
-	VMOVD        AX, X1
-	VPBROADCASTD X1, Y1
-	VPADDD       Y1, Y10, Y10
-	VMOVDQU      Y10, (SI)
-	VMOVQ        X2, (DX)(AX*1)
-	ADDQ         R8, AX
-	VMOVQ        X3, (DX)(AX*1)
-	ADDQ         R9, AX
-	VMOVQ        X4, (DX)(AX*1)
-	ADDQ         R10, AX
-	VMOVQ        X5, (DX)(AX*1)
-	ADDQ         R11, AX
-	VMOVQ        X6, (DX)(AX*1)
-	ADDQ         R12, AX
-	VMOVQ        X7, (DX)(AX*1)
-	ADDQ         R13, AX
-	VMOVQ        X8, (DX)(AX*1)
-	ADDQ         R14, AX
-	VMOVQ        X9, (DX)(AX*1)
-	ADDQ         R15, AX
-	ADDQ         $0x08, BX
-	ADDQ         $0x20, SI
-	SUBQ         $0x08, DI
-	JMP          group
+block:
+	MOVQ           (SP), AX
+	MOVQ           8(SP), BX
+	MOVQ           16(SP), CX
+	MOVQ           24(SP), DX
+	LEAQ           (R9)(DI*1), R13
+	VMOVD          DI, X3
+	VPBROADCASTD   X3, Y3
+	VPMOVZXBD      (SP), Y4
+	VPADDD         Y3, Y4, Y4
+	VMOVDQU        Y4, (R11)
+	VPMOVZXBD      8(SP), Y4
+	VPADDD         Y3, Y4, Y4
+	VMOVDQU        Y4, 32(R11)
+	MOVBLZX        47(SP), SI
+	ADDQ           SI, DI
+	LEAQ           (R9)(DI*1), R14
+	VMOVD          DI, X3
+	VPBROADCASTD   X3, Y3
+	VPMOVZXBD      16(SP), Y4
+	VPADDD         Y3, Y4, Y4
+	VMOVDQU        Y4, 64(R11)
+	VPMOVZXBD      24(SP), Y4
+	VPADDD         Y3, Y4, Y4
+	VMOVDQU        Y4, 96(R11)
+	MOVBLZX        63(SP), SI
+	ADDQ           SI, DI
+	VMOVDQU        32(R10), Y3
+	VPSLLW         $0x07, Y0, Y6
+	VPANDN         Y3, Y6, Y4
+	VBROADCASTI128 2048(R8), Y5
+	VPSHUFB        Y4, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2064(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2080(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2096(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2112(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2128(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2144(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSUBB         Y1, Y4, Y4
+	VBROADCASTI128 2160(R8), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y6, Y5, Y5
+	VPSRLW         $0x04, Y5, Y6
+	VPBLENDVB      Y3, Y6, Y5, Y5
+	VPSUBB         Y0, Y1, Y6
+	VPAND          Y6, Y5, Y5
 
-single:
-	TESTQ   DI, DI
-	JZ      done
-	MOVBQZX (BX), R8
-	MOVL    AX, (SI)
-	ADDQ    $0x01, BX
-	ADDQ    $0x04, SI
-	SUBQ    $0x01, DI
-	CMPQ    R8, $0x000000ff
-	JEQ     escape
-	MOVQ    (CX)(R8*8), R9
-	MOVBQZX 2048(CX)(R8*1), R8
-	MOVQ    R9, (DX)(AX*1)
-	ADDQ    R8, AX
-	JMP     single
-
-escape:
-	TESTQ   DI, DI
-	JZ      done
-	MOVBQZX (BX), R8
-	MOVL    AX, (SI)
-	MOVB    R8, (DX)(AX*1)
-	INCQ    AX
-	ADDQ    $0x01, BX
-	ADDQ    $0x04, SI
-	SUBQ    $0x01, DI
-	JMP     group
-
-done:
-	MOVL AX, ret+48(FP)
+	// The byte after an escape stands for itself
+	VPCMPEQB   Y4, Y4, Y4
+	VPCMPEQB   Y4, Y3, Y3
+	VPERM2I128 $0x21, Y3, Y2, Y6
+	VPALIGNR   $0x0f, Y6, Y3, Y6
+	VMOVDQA    Y3, Y2
+	VPBLENDVB  Y6, Y0, Y5, Y5
+	VMOVDQA    Y5, Y3
+	VPSLLDQ    $0x01, Y3, Y4
+	VPADDB     Y4, Y3, Y3
+	VPSLLDQ    $0x02, Y3, Y4
+	VPADDB     Y4, Y3, Y3
+	VPSLLDQ    $0x04, Y3, Y4
+	VPADDB     Y4, Y3, Y3
+	VPSLLDQ    $0x08, Y3, Y4
+	VPADDB     Y4, Y3, Y3
+	VMOVDQU    Y3, 32(SP)
+	VPSUBB     Y5, Y3, Y3
+	VMOVDQU    Y3, (SP)
+	MOVBLZX    (R10), SI
+	VMOVQ      (R8)(SI*8), X3
+	MOVBLZX    1(R10), SI
+	VMOVQ      (R8)(SI*8), X4
+	MOVBLZX    2(R10), SI
+	VMOVQ      (R8)(SI*8), X5
+	MOVBLZX    3(R10), SI
+	VMOVQ      (R8)(SI*8), X6
+	MOVBLZX    4(R10), SI
+	VMOVQ      (R8)(SI*8), X7
+	MOVBLZX    5(R10), SI
+	VMOVQ      (R8)(SI*8), X8
+	MOVBLZX    6(R10), SI
+	VMOVQ      (R8)(SI*8), X9
+	MOVBLZX    7(R10), SI
+	VMOVQ      (R8)(SI*8), X10
+	MOVBLZX    AL, SI
+	VMOVQ      X3, (R13)(SI*1)
+	MOVBLZX    AH, SI
+	VMOVQ      X4, (R13)(SI*1)
+	SHRQ       $0x10, AX
+	MOVBLZX    AL, SI
+	VMOVQ      X5, (R13)(SI*1)
+	MOVBLZX    AH, SI
+	VMOVQ      X6, (R13)(SI*1)
+	SHRQ       $0x10, AX
+	MOVBLZX    AL, SI
+	VMOVQ      X7, (R13)(SI*1)
+	MOVBLZX    AH, SI
+	VMOVQ      X8, (R13)(SI*1)
+	SHRQ       $0x10, AX
+	MOVBLZX    AL, SI
+	VMOVQ      X9, (R13)(SI*1)
+	MOVBLZX    AH, SI
+	VMOVQ      X10, (R13)(SI*1)
+	MOVBLZX    8(R10), SI
+	VMOVQ      (R8)(SI*8), X3
+	MOVBLZX    9(R10), SI
+	VMOVQ      (R8)(SI*8), X4
+	MOVBLZX    10(R10), SI
+	VMOVQ      (R8)(SI*8), X5
+	MOVBLZX    11(R10), SI
+	VMOVQ      (R8)(SI*8), X6
+	MOVBLZX    12(R10), SI
+	VMOVQ      (R8)(SI*8), X7
+	MOVBLZX    13(R10), SI
+	VMOVQ      (R8)(SI*8), X8
+	MOVBLZX    14(R10), SI
+	VMOVQ      (R8)(SI*8), X9
+	MOVBLZX    15(R10), SI
+	VMOVQ      (R8)(SI*8), X10
+	MOVBLZX    BL, SI
+	VMOVQ      X3, (R13)(SI*1)
+	MOVBLZX    BH, SI
+	VMOVQ      X4, (R13)(SI*1)
+	SHRQ       $0x10, BX
+	MOVBLZX    BL, SI
+	VMOVQ      X5, (R13)(SI*1)
+	MOVBLZX    BH, SI
+	VMOVQ      X6, (R13)(SI*1)
+	SHRQ       $0x10, BX
+	MOVBLZX    BL, SI
+	VMOVQ      X7, (R13)(SI*1)
+	MOVBLZX    BH, SI
+	VMOVQ      X8, (R13)(SI*1)
+	SHRQ       $0x10, BX
+	MOVBLZX    BL, SI
+	VMOVQ      X9, (R13)(SI*1)
+	MOVBLZX    BH, SI
+	VMOVQ      X10, (R13)(SI*1)
+	MOVBLZX    16(R10), SI
+	VMOVQ      (R8)(SI*8), X3
+	MOVBLZX    17(R10), SI
+	VMOVQ      (R8)(SI*8), X4
+	MOVBLZX    18(R10), SI
+	VMOVQ      (R8)(SI*8), X5
+	MOVBLZX    19(R10), SI
+	VMOVQ      (R8)(SI*8), X6
+	MOVBLZX    20(R10), SI
+	VMOVQ      (R8)(SI*8), X7
+	MOVBLZX    21(R10), SI
+	VMOVQ      (R8)(SI*8), X8
+	MOVBLZX    22(R10), SI
+	VMOVQ      (R8)(SI*8), X9
+	MOVBLZX    23(R10), SI
+	VMOVQ      (R8)(SI*8), X10
+	MOVBLZX    CL, SI
+	VMOVQ      X3, (R14)(SI*1)
+	MOVBLZX    CH, SI
+	VMOVQ      X4, (R14)(SI*1)
+	SHRQ       $0x10, CX
+	MOVBLZX    CL, SI
+	VMOVQ      X5, (R14)(SI*1)
+	MOVBLZX    CH, SI
+	VMOVQ      X6, (R14)(SI*1)
+	SHRQ       $0x10, CX
+	MOVBLZX    CL, SI
+	VMOVQ      X7, (R14)(SI*1)
+	MOVBLZX    CH, SI
+	VMOVQ      X8, (R14)(SI*1)
+	SHRQ       $0x10, CX
+	MOVBLZX    CL, SI
+	VMOVQ      X9, (R14)(SI*1)
+	MOVBLZX    CH, SI
+	VMOVQ      X10, (R14)(SI*1)
+	MOVBLZX    24(R10), SI
+	VMOVQ      (R8)(SI*8), X3
+	MOVBLZX    25(R10), SI
+	VMOVQ      (R8)(SI*8), X4
+	MOVBLZX    26(R10), SI
+	VMOVQ      (R8)(SI*8), X5
+	MOVBLZX    27(R10), SI
+	VMOVQ      (R8)(SI*8), X6
+	MOVBLZX    28(R10), SI
+	VMOVQ      (R8)(SI*8), X7
+	MOVBLZX    29(R10), SI
+	VMOVQ      (R8)(SI*8), X8
+	MOVBLZX    30(R10), SI
+	VMOVQ      (R8)(SI*8), X9
+	MOVBLZX    31(R10), SI
+	VMOVQ      (R8)(SI*8), X10
+	MOVBLZX    DL, SI
+	VMOVQ      X3, (R14)(SI*1)
+	MOVBLZX    DH, SI
+	VMOVQ      X4, (R14)(SI*1)
+	SHRQ       $0x10, DX
+	MOVBLZX    DL, SI
+	VMOVQ      X5, (R14)(SI*1)
+	MOVBLZX    DH, SI
+	VMOVQ      X6, (R14)(SI*1)
+	SHRQ       $0x10, DX
+	MOVBLZX    DL, SI
+	VMOVQ      X7, (R14)(SI*1)
+	MOVBLZX    DH, SI
+	VMOVQ      X8, (R14)(SI*1)
+	SHRQ       $0x10, DX
+	MOVBLZX    DL, SI
+	VMOVQ      X9, (R14)(SI*1)
+	MOVBLZX    DH, SI
+	VMOVQ      X10, (R14)(SI*1)
+	ADDQ       $0x20, R10
+	ADDQ       $0x00000080, R11
+	DECQ       R12
+	JNZ        block
+	MOVL       DI, ret+48(FP)
 	VZEROUPPER
 	RET

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -31,14 +32,14 @@ func TestExpandAgreesWithAModelAtEveryLength(t *testing.T) {
 			if code := byte(random.IntN(escape)); random.IntN(1+count%20) > 0 {
 				codes, text = append(codes, code), append(text, symbols[code]...)
 			} else {
-				code |= byte(random.IntN(2) * escape)
+				code |= byte(random.IntN(2) * escape * (count % 2))
 				codes, text = append(codes, escape, code), append(text, code)
 			}
 		}
-		room := len("kept") + MaxExpansion*len(codes)
-		guarded, marks := append([]byte("kept"), bytes.Repeat([]byte{7}, room+12)...), make([]uint32, len(codes)+1)
-		require.Equal(t, text, table.Expand(guarded[:4], codes, nil))
-		require.Equal(t, text, table.Expand(guarded[:4], codes, marks))
+		room := len("kept") + Room(len(codes))
+		guarded, marks := append([]byte("kept"), bytes.Repeat([]byte{7}, room+12)...), make([]uint32, Marks(len(codes)))
+		followed := append(codes, bytes.Repeat([]byte{byte(escape - count%3)}, 2*block)...)[:len(codes)]
+		require.Equal(t, text, table.Expand(guarded[:4], followed, marks))
 		require.Equal(t, bytes.Repeat([]byte{7}, 16), guarded[room:])
 		twinMarks := make([]uint32, len(codes))
 		require.Equal(t, text, guarded[:table.expandInGo(guarded, 4, codes, twinMarks)])
@@ -51,23 +52,32 @@ func TestExpandAgreesWithAModelAtEveryLength(t *testing.T) {
 
 func TestWholeCodesKeepsAnEscapeWithItsByte(t *testing.T) {
 	require.Equal(t, 2, WholeCodes([]byte{1, 2, 3}, 2))
-	require.Equal(t, 3, WholeCodes([]byte{1, escape, 3, 4}, 2))
+	require.Equal(t, 1, WholeCodes([]byte{1, escape, 3, 4}, 2))
+	require.Equal(t, 3, WholeCodes([]byte{1, escape, escape, 4}, 3))
+}
+
+func FuzzExpandAgreesWithItsTwin(f *testing.F) {
+	f.Add(uint64(1), []byte("some \xff\x01 codes, \xff\xff\x02 and a last escape \xff"))
+	f.Fuzz(func(t *testing.T, seed uint64, codes []byte) {
+		table, _ := randomTable(rand.New(rand.NewPCG(seed, 0)), MaxExpansion)
+		want, wantMarks := make([]byte, Room(len(codes))), make([]uint32, len(codes))
+		want = want[:table.expandInGo(want, 0, codes, wantMarks)]
+		marks := make([]uint32, Marks(len(codes)))
+		require.Equal(t, want, table.Expand(make([]byte, 0, cap(want)), slices.Grow(codes, 2*block), marks))
+		require.Equal(t, wantMarks, marks[:len(codes)])
+	})
 }
 
 func BenchmarkExpand(b *testing.B) {
 	random := rand.New(rand.NewPCG(1, 2))
 	table, _ := randomTable(random, 4)
-	codes := make([]byte, 2048)
+	codes := make([]byte, 2048, 2048+2*block)
 	for i := range codes {
 		codes[i] = byte(random.IntN(escape))
 	}
-	out := make([]byte, 0, MaxExpansion*len(codes))
-	for name, marks := range map[string][]uint32{"plain": nil, "marked": make([]uint32, len(codes)+1)} {
-		b.Run(name, func(b *testing.B) {
-			b.SetBytes(int64(len(codes)))
-			for b.Loop() {
-				table.Expand(out, codes, marks)
-			}
-		})
+	out, marks := make([]byte, 0, Room(len(codes))), make([]uint32, Marks(len(codes)))
+	b.SetBytes(int64(len(codes)))
+	for b.Loop() {
+		table.Expand(out, codes, marks)
 	}
 }
