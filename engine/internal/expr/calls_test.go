@@ -88,3 +88,15 @@ func TestAnyArgumentsGiveAValueOrARefusal(t *testing.T) {
 	}
 	require.Greater(t, ran, calls/10)
 }
+
+func TestAnyNameTakesAnyNumberOfArguments(t *testing.T) {
+	fields, columns := sample(t)
+	keywords := strings.Fields("in between like ilike not and or is case coalesce nvl list_has arrays_overlap cast extract trim interval date")
+	for _, name := range append(keywords, writtenNames()...) {
+		for _, arguments := range []string{"", "s", "s, s", "i, i, i", "b, b, b, b", "s, i, s, i, s"} {
+			if name != "random" {
+				checkCall(t, name+"("+arguments+")", fields, columns)
+			}
+		}
+	}
+}

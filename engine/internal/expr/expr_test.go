@@ -240,20 +240,24 @@ func FuzzSQL(f *testing.F) {
 	fields, columns := sample(f)
 	f.Fuzz(func(t *testing.T, text string) {
 		e, err := bindSQL(text, fields, Bind)
-		var value arrow.Array
-		if err == nil {
-			require.NotEmpty(t, e.String())
-			value, err = e.Eval(t.Context(), columns, sampleRows)
-		}
-		if err != nil {
-			require.NotEqual(t, errs.Internal, errs.KindOf(err), err)
-			return
-		}
-		defer value.Release()
-		require.Equal(t, sampleRows, value.Len())
-		require.True(t, arrow.TypeEqual(e.Field().Type, value.DataType()), "%s is not %s", value.DataType(), e.Field().Type)
-		require.NoError(t, array.ValidateFull(value))
+		requireValueOrRefusal(t, e, err, columns)
 	})
+}
+
+func requireValueOrRefusal(t *testing.T, e *Expr, err error, columns []arrow.Array) {
+	var value arrow.Array
+	if err == nil {
+		require.NotEmpty(t, e.String())
+		value, err = e.Eval(t.Context(), columns, sampleRows)
+	}
+	if err != nil {
+		require.NotEqual(t, errs.Internal, errs.KindOf(err), err)
+		return
+	}
+	defer value.Release()
+	require.Equal(t, sampleRows, value.Len())
+	require.True(t, arrow.TypeEqual(e.Field().Type, value.DataType()), "%s is not %s", value.DataType(), e.Field().Type)
+	require.NoError(t, array.ValidateFull(value))
 }
 
 func BenchmarkParseAndBind(b *testing.B) {

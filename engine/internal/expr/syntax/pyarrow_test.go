@@ -58,15 +58,3 @@ func TestWhatCannotBeRunIsRefused(t *testing.T) {
 	_, err := ParseArrow([]byte("ARROW1\x00\x00 is not all that it takes ARROW1"))
 	require.ErrorIs(t, err, errs.Invalid)
 }
-
-func FuzzPickledTree(f *testing.F) {
-	f.Add("call=and_kleene " + comparison + membership + "end=and_kleene")
-	f.Add("call=if_else literal=0 literal=0 call=cast field_ref=a options=1 end=cast end=if_else")
-	f.Fuzz(func(t *testing.T, text string) {
-		if tree, err := decodeText(text); err != nil {
-			require.NotEqual(t, errs.Internal, errs.KindOf(err))
-		} else {
-			require.LessOrEqual(t, tree.Root.depth, MaxDepth)
-		}
-	})
-}

@@ -306,6 +306,9 @@ func (p *parser) interval(at int) *Node {
 // function reads what follows the opening bracket of a call.
 func (p *parser) function(name token) *Node {
 	switch name.key {
+	case "in", "between":
+		p.failAt(name.at, "expected a value before %s", strings.ToUpper(name.key))
+		return &Node{}
 	case Lossy, Try:
 		defer p.expect(")")
 		value := p.expression(0)
