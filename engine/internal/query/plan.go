@@ -25,7 +25,8 @@ type Plan struct {
 	projection *projection
 	schema     *arrow.Schema // the projection's, less the sort keys that nobody asked for
 	sortKeys   []spill.Key
-	firstRows  *Plan // if not nil, gives the addresses of the sorted result
+	firstRows  *Plan   // if not nil, gives the addresses of the sorted result
+	thin       Thinner // nil if there is none
 
 	// reads is what each fragment is opened for: the projection's stored inputs, and then those of
 	// the filter's that are not among them.
@@ -131,6 +132,16 @@ func (p *Plan) withoutOutputs() *Plan {
 	bare.request.BatchSize, bare.schema = DefaultBatchSize, bare.projection.schema
 	bare.chooseReads()
 	return &bare
+}
+
+// Thinner returns an owned batch with some of another's rows. Several may run at once.
+type Thinner func(arrow.RecordBatch) (arrow.RecordBatch, error)
+
+// Thinned returns a plain scan whose workers leave out the rows that thin does.
+func (p *Plan) Thinned(thin Thinner) *Plan {
+	thinned := *p
+	thinned.thin = thin
+	return &thinned
 }
 
 // Schema is the schema of the plan's batches.

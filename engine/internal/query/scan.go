@@ -241,6 +241,15 @@ func scanBatches(ctx context.Context, s *scanner) (portion, int64, error) {
 		if s.observe(end-start, s.rowBytes); end == last {
 			s.leave()
 		}
-		return batch, nil
+		if batch == nil || s.thin == nil {
+			return batch, nil
+		}
+		defer batch.Release()
+		thinned, err := s.thin(batch)
+		if err != nil || thinned.NumRows() > 0 {
+			return thinned, err
+		}
+		thinned.Release()
+		return nil, nil
 	})
 }

@@ -149,6 +149,7 @@ func (j *join) match(ctx context.Context, window *spill.Spool) error {
 	for i := range keyColumns {
 		keyColumns[i] = i
 	}
+	scan = scan.Thinned(func(batch arrow.RecordBatch) (arrow.RecordBatch, error) { return table.sift(batch, keyColumns) })
 	err = drain(ctx, scan.Run(ctx), func(batch arrow.RecordBatch) error {
 		if theirs.reset(); batch.NumRows() == 0 {
 			return nil

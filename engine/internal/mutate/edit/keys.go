@@ -140,6 +140,25 @@ func (t *keyTable) nextCandidate(words []uint64, row int) int {
 	return len(words)
 }
 
+// sift returns the rows of a batch whose keys pass the sieve, or all of them if most do.
+func (t *keyTable) sift(batch arrow.RecordBatch, columns []int) (arrow.RecordBatch, error) {
+	var keys keyList
+	defer keys.free()
+	if err := keys.add(batch, columns); err != nil {
+		return nil, err
+	}
+	rows := len(keys.words)
+	passing := mem.AllocOf[uint32](rows/2 + 1)[:0]
+	defer mem.FreeOf(passing)
+	for row := t.nextCandidate(keys.words, 0); row < rows; row = t.nextCandidate(keys.words, row+1) {
+		if passing = append(passing, uint32(row)); len(passing) > rows/2 {
+			batch.Retain()
+			return batch, nil
+		}
+	}
+	return column.TakeBatch(batch, passing)
+}
+
 // probe calls found with each row of other keys that the table has, and the first of its own rows with that key.
 func (t *keyTable) probe(keys *keyList, found func(row int, first uint32) error) error {
 	for row := t.nextCandidate(keys.words, 0); row < len(keys.words); row = t.nextCandidate(keys.words, row+1) {
