@@ -16,8 +16,12 @@ import (
 	"lance_go/engine/internal/table"
 )
 
-// One job fetches about this much. It should be large, since each job may meet every chunk again.
-const fetchBytes = 32 << 20
+const (
+	// One job fetches about this much. It should be large, since each job may meet every chunk again.
+	fetchBytes = 32 << 20
+	// Copying this much costs as much as reading one more value.
+	bytesPerRead = 8 << 10
+)
 
 // fetching returns a source of the hits' rows, in their order. It takes the hits over.
 func (p *Plan) fetching(ctx context.Context, found hits) source {
@@ -32,7 +36,7 @@ func (p *Plan) fetching(ctx context.Context, found hits) source {
 		step -= step % batch
 	}
 	read := func(ctx context.Context, start, end int64) (arrow.RecordBatch, error) {
-		return p.fetch(ctx, found, start, end)
+		return p.fetch(ctx, found, start, end, rowBytes)
 	}
 	produce := func() (sched.Job[portion], bool) {
 		start, end := next, min(next+step, int64(len(found.addresses)))
@@ -90,12 +94,12 @@ func (p *Plan) runsOf(addresses []uint64, most int) (runs []run, places []column
 }
 
 // fetch makes one batch of the hits from start to end.
-func (p *Plan) fetch(ctx context.Context, found hits, start, end int64) (arrow.RecordBatch, error) {
+func (p *Plan) fetch(ctx context.Context, found hits, start, end, rowBytes int64) (arrow.RecordBatch, error) {
 	rows, reads := int(end-start), p.outputReads
 	each, most := sched.InTurn, rows
-	if rows*reads >= briefValues {
+	if weight := 1 + int(rowBytes/bytesPerRead)/max(reads, 1); rows*reads*weight >= briefValues {
 		// A few steps a core even out their ends.
-		each, most = sched.Each, max(rows*reads/(4*sched.Threads()), briefValues/2)
+		each, most = sched.Each, max(rows*reads/(4*sched.Threads()), briefValues/4/weight, 1)
 	}
 	if p.Snapshot.Store.Remote() {
 		most = rows

@@ -90,7 +90,7 @@ const (
 	// Scattered rows cost a chunk each, so fewer of them make a piece.
 	scatteredPieceRows = 2048
 	// Below this many values, reading them costs less than waking a core.
-	briefValues = 48
+	briefValues = 128
 )
 
 // newCutter applies the request's offset and limit itself if `window` is set.

@@ -20,6 +20,9 @@ import (
 type tree struct {
 	root   node
 	leaves []*leaf
+	// Most fields have one leaf, which comes in the tree's own allocation.
+	first     leaf
+	onlyFirst [1]*leaf
 }
 
 // node takes its offsets and validity from the first leaf below it that is stored.
@@ -38,6 +41,7 @@ var errLeavesDisagree = errs.Corrupt.Errorf("its nesting does not match the rows
 // Open prepares to read a field.
 func Open(field *schema.Field, columns encoding.Columns) (encoding.Field, error) {
 	t := &tree{}
+	t.leaves = t.onlyFirst[:0]
 	var err error
 	t.root, err = t.add(field, columns)
 	return t, err
@@ -52,8 +56,12 @@ func (t *tree) add(field *schema.Field, columns encoding.Columns) (node, error) 
 	if field.IsLeaf() {
 		stored, err := columns(field.ID)
 		if stored != nil {
-			n.leaf = len(t.leaves)
-			t.leaves = append(t.leaves, &leaf{Column: stored, field: field, isList: onlyItem[:], scale: 1})
+			l := &t.first
+			if n.leaf = len(t.leaves); n.leaf > 0 {
+				l = new(leaf)
+			}
+			l.Column, l.field, l.isList, l.scale = stored, field, onlyItem[:], 1
+			t.leaves = append(t.leaves, l)
 		}
 		return n, err
 	}

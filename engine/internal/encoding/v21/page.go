@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"google.golang.org/protobuf/proto"
 
 	"lance_go/engine/internal/encoding"
 	"lance_go/engine/internal/encoding/codec"
@@ -14,7 +13,6 @@ import (
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
-	"lance_go/engine/internal/schema"
 	"lance_go/engine/internal/store"
 )
 
@@ -53,16 +51,14 @@ const pageBytes = 680
 
 var errBuffers = errs.Corrupt.Errorf("a page lacks a buffer that its layout needs")
 
-var descriptorOptions = proto.UnmarshalOptions{RecursionLimit: 4 * schema.MaxDepth, DiscardUnknown: true}
-
 // loadPage prepares a page whose dictionary, if any, has entries of that type.
 func loadPage(ctx context.Context, object store.Object, stored *encoding.Page, entries arrow.DataType) (*page, error) {
-	var descriptor pb.PageLayout
-	if err := descriptorOptions.Unmarshal(stored.Descriptor, &descriptor); err != nil {
-		return nil, errs.Corrupt.Errorf("a page's layout cannot be parsed: %w", err)
+	descriptor, err := parseDescriptor(stored.Descriptor)
+	if err != nil {
+		return nil, err
 	}
 	p := &page{rows: stored.Rows, slots: stored.Rows, heldBytes: pageBytes + len(stored.Descriptor)}
-	return p, p.load(ctx, object, stored.Buffers, &descriptor, entries)
+	return p, p.load(ctx, object, stored.Buffers, descriptor, entries)
 }
 
 func (p *page) load(ctx context.Context, object store.Object, buffers []encoding.Buffer, descriptor *pb.PageLayout, entries arrow.DataType) (err error) {
