@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,7 +18,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lance_go/engine/internal/mem/memtest"
+	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/query"
+	"lance_go/engine/internal/store"
 	"lance_go/engine/internal/store/memory"
 	"lance_go/engine/internal/table"
 )
@@ -65,7 +69,8 @@ func observe(t *testing.T, in *memory.Store) string {
 	tags, err := ds.Tags(t.Context())
 	require.NoError(t, err)
 	var seen strings.Builder
-	fmt.Fprintln(&seen, ds.Config(), len(tags), len(ds.snapshot.Indices), convertAll(ds.Fragments(), func(f *Fragment) uint32 { return f.ID }))
+	coverage := convertAll(ds.snapshot.Indices, func(entry *pb.IndexEntry) []byte { return entry.Fragments })
+	fmt.Fprintln(&seen, ds.Config(), len(tags), ds.Schema(), coverage, convertAll(ds.Fragments(), func(f *Fragment) uint32 { return f.ID }))
 	for _, filter := range []string{"", "id > 2"} {
 		plan, err := query.Prepare(t.Context(), ds.source(), Request{Filter: Filter{SQL: filter}, WithRowID: true})
 		require.NoError(t, err)
@@ -122,6 +127,13 @@ var commitKinds = map[string]operation{
 	"add columns": func(ctx context.Context, d *Dataset) (*Dataset, error) {
 		return d.AddColumns(ctx, SQLColumns([]query.Column{{Name: "w", SQL: "v * 2"}}, 0))
 	},
+	"cast a column": func(ctx context.Context, d *Dataset) (*Dataset, error) {
+		return d.AlterColumns(ctx, []Alteration{{Path: "v", Type: &arrow.Field{Type: arrow.PrimitiveTypes.Int32}}})
+	},
+	"optimize indices": func(ctx context.Context, d *Dataset) (*Dataset, error) {
+		return d.OptimizeIndices(ctx, OptimizeOptions{})
+	},
+	"drop index":   func(ctx context.Context, d *Dataset) (*Dataset, error) { return d.DropIndex(ctx, "id_idx") },
 	"drop columns": func(ctx context.Context, d *Dataset) (*Dataset, error) { return d.DropColumns(ctx, []string{"v"}) },
 	"compact": func(ctx context.Context, d *Dataset) (*Dataset, error) {
 		return withoutCounts(d.Compact(ctx, CompactionOptions{MaxSourceCount: new(int64(2)), TargetRows: new(int64(3))}))
@@ -182,6 +194,9 @@ func TestEveryCallOfEveryCommitFailsInTurn(t *testing.T) {
 			require.NoError(t, err)
 			before, after := observe(t, from), observe(t, done)
 			require.Equal(t, name == "cleanup", before == after)
+			export := exporter(t, name)
+			export("old", from)
+			export("new", done)
 			for label, fault := range faults {
 				for n, more := int64(1), true; more; n++ {
 					var in *memory.Store
@@ -196,6 +211,7 @@ func TestEveryCallOfEveryCommitFailsInTurn(t *testing.T) {
 					for _, left := range []*memory.Store{in.AfterCrash(), in} {
 						seen := observe(t, left)
 						require.Contains(t, allowed, seen, "%s at call %d: %v", label, n, err)
+						export(map[bool]string{true: "old", false: "new"}[seen == before], left)
 						if seen != "no table" {
 							requireCleanupLeavesNoDebris(t, left)
 							require.Equal(t, seen, observe(t, left))
@@ -204,6 +220,28 @@ func TestEveryCallOfEveryCommitFailsInTurn(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// exporter returns what saves a store under $LANCE_GO_CRASH_STATES/kind/outcome/n, unless that is unset or
+// one with the same kinds of files is there. In those, tests/test_crash_states.py has pylance look.
+func exporter(t *testing.T, kind string) func(outcome string, in *memory.Store) {
+	root, saved := os.Getenv("LANCE_GO_CRASH_STATES"), map[string]bool{}
+	return func(outcome string, in *memory.Store) {
+		entries, err := in.Walk(t.Context(), "")
+		require.NoError(t, err)
+		kinds := convertAll(entries, func(entry store.Entry) string { return strings.Split(entry.Path, "/")[0] + path.Ext(entry.Path) })
+		slices.Sort(kinds)
+		if shape := fmt.Sprint(outcome, kinds); root != "" && !saved[shape] {
+			folder := path.Join(root, kind, outcome, fmt.Sprintf("%03d", len(saved)))
+			saved[shape] = true
+			require.NoError(t, os.MkdirAll(folder, 0o777))
+			for _, entry := range entries {
+				data, err := in.ReadAll(t.Context(), entry.Path)
+				file := path.Join(folder, entry.Path)
+				require.NoError(t, errors.Join(err, os.MkdirAll(path.Dir(file), 0o777), os.WriteFile(file, data, 0o666)))
+			}
+		}
 	}
 }
 

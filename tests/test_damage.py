@@ -84,9 +84,8 @@ def flaw_in_error(error, folder, file):
     # A changed manifest or tag may be a sound one, of another column, file or version.
     if file.parent.name in ("_versions", "tags"):
         return None
-    # An index is rebuilt whole, and which of its files is wrong cannot always be told.
-    name = file.parent.name if "_indices" in file.parts else str(file.relative_to(folder))
-    return None if name in str(error) else f"no name: {error!r}"
+    named = file.name in str(error) and str(file.parent.relative_to(folder)) in str(error)
+    return None if named else f"no name: {error!r}"
 
 
 def damage_in_turn(folder, seed, choose_targets):

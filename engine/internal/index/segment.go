@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"strings"
 
 	"lance_go/engine/internal/cache"
 	"lance_go/engine/internal/errs"
@@ -75,8 +76,11 @@ func (s *Segment) Blame(err error) error {
 	}
 	switch errs.KindOf(err) {
 	case errs.Corrupt:
+		if !strings.Contains(err.Error(), s.Table.Store.Locate(Folder(s.UUID))) {
+			err = fmt.Errorf("%w; the fault lies among %s", err, s.suspects())
+		}
 	case errs.NotFound:
-		err = fmt.Errorf("%w (unless this version of the table has been cleaned up)", err)
+		err = fmt.Errorf("%w; it should have %s, unless this version of the table has been cleaned up", err, s.suspects())
 	default:
 		return err
 	}
@@ -86,6 +90,20 @@ func (s *Segment) Blame(err error) error {
 	}
 	return damaged{errs.Corrupt.Errorf("the index %q (%s) is damaged: %w; rebuild it with %s(..., name=%q, replace=True), or remove it with drop_index",
 		s.Entry.Name, s.UUID, err, remedy, s.Entry.Name)}
+}
+
+// suspects names the segment's files. Where they contradict each other or the table, any may be the wrong one.
+func (s *Segment) suspects() string {
+	const mostNamed = 8
+	folder, files := s.Table.Store.Locate(Folder(s.UUID)), s.Entry.Files
+	if len(files) == 0 || len(files) > mostNamed {
+		return "the files of " + folder
+	}
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i] = file.Name
+	}
+	return strings.Join(names, ", ") + " of " + folder
 }
 
 // Damagedf reports something wrong in the segment's files.
