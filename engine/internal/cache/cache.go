@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
@@ -33,7 +34,8 @@ type Cache struct {
 	maxEntries int
 	maxBytes   int64
 
-	mutex   sync.Mutex
+	hits    atomic.Int64
+	mutex   sync.RWMutex
 	entries *simplelru.LRU[Key, entry]
 	loading map[Key]*load
 	stats   Stats
@@ -76,20 +78,33 @@ func Get[V any](ctx context.Context, c *Cache, key Key, fetch func() (V, int64, 
 }
 
 func (c *Cache) lookUp(key Key) (value any, pending *load, ours bool) {
-	c.mutex.Lock()
+	if !c.mutex.TryLock() {
+		if found, ok := c.peek(key); ok {
+			c.hits.Add(1)
+			return found.value, nil, false
+		}
+		c.mutex.Lock()
+	}
 	defer c.mutex.Unlock()
 	if found, ok := c.entries.Get(key); ok {
-		c.stats.Hits++
+		c.hits.Add(1)
 		return found.value, nil, false
 	}
 	if pending, ok := c.loading[key]; ok {
-		c.stats.Hits++
+		c.hits.Add(1)
 		return nil, pending, false
 	}
 	c.stats.Misses++
 	pending = &load{done: make(chan struct{})}
 	c.loading[key] = pending
 	return nil, pending, true
+}
+
+// peek does not mark an entry as used, so that many cores can find theirs at once.
+func (c *Cache) peek(key Key) (entry, bool) {
+	c.mutex.RLock()
+	defer c.mutex.RUnlock()
+	return c.entries.Peek(key)
 }
 
 func (l *load) await(ctx context.Context) error {
@@ -145,6 +160,6 @@ func (c *Cache) Stats() Stats {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	stats := c.stats
-	stats.Entries = int64(c.entries.Len())
+	stats.Entries, stats.Hits = int64(c.entries.Len()), c.hits.Load()
 	return stats
 }
