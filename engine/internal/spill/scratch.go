@@ -2,6 +2,7 @@ package spill
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"lance_go/engine/internal/sched"
@@ -47,5 +48,8 @@ func createTemporary() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return file, os.Remove(file.Name())
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }

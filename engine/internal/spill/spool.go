@@ -82,12 +82,12 @@ func (s *Spool) Add(ctx context.Context, batch arrow.RecordBatch) error {
 }
 
 func (s *Spool) create() (err error) {
-	if s.file, err = os.CreateTemp("", "lance_go-spill-"); err != nil {
+	if s.file, err = createTemporary(); err != nil {
 		return err
 	}
 	s.sink = bufio.NewWriterSize(s.file, fileBuffer)
 	s.writer = ipc.NewWriter(s.sink, ipc.WithSchema(s.schema), ipc.WithAllocator(mem.Allocator))
-	return os.Remove(s.file.Name())
+	return nil
 }
 
 func (s *Spool) write(ctx context.Context, batch arrow.RecordBatch, start, end int64) error {
