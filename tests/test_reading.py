@@ -295,3 +295,23 @@ def test_nothing_is_left_when_results_and_scans_are_dropped(uri):
     assert column.to_pylist()[:2] == [[], [301]]
     del column
     assert held() == before
+
+
+@pytest.mark.parametrize("version", ["2.0", "2.2"])
+@pytest.mark.parametrize("null_rows", [[], [250], range(0, 400, 3)])
+def test_wide_values_are_taken_in_any_order(tmp_path, version, null_rows):
+    random = np.random.default_rng(0)
+    nulls = pa.array(np.isin(np.arange(400), null_rows))
+    floats = pa.array(random.random(400 * 300, np.float32))
+    table = pa.table(
+        {
+            "vector": pa.FixedSizeListArray.from_arrays(floats, 300, mask=nulls),
+            "bytes": pa.array([random.bytes(1024) for _ in range(400)], pa.binary(1024)),
+        }
+    )
+    pylance.write_dataset(table, tmp_path, max_rows_per_file=100, data_storage_version=version)
+    dataset = lance.dataset(tmp_path)
+    for rows in [7, 3], range(400), random.permutation(400)[:90], random.integers(0, 400, 300):
+        taken = dataset.take(rows)
+        taken.validate(full=True)
+        assert taken == table.take(list(rows))

@@ -43,6 +43,12 @@ type Field interface {
 // Weigher is a Field that can tell what some rows take in its file, without reading them.
 type Weigher interface{ Weigh(rows Rows) int }
 
+// Placer is a Field of fixed width that can read each row to a slot of the caller's choice.
+type Placer interface {
+	// Place reports false, and reads nothing, unless the rows are stored just as Arrow holds them, without nulls.
+	Place(ctx context.Context, rows Rows, out []byte, slots []uint32) (bool, error)
+}
+
 // Blame adds the file and the column to an error that their bytes caused.
 func (c *Column) Blame(name string, err error) error {
 	if err == nil {

@@ -227,6 +227,14 @@ func (r *Reader) Column(ctx context.Context, i int, rows encoding.Rows, keepCode
 	return column.Adopt(data), nil
 }
 
+// Place is encoding.Placer's for the i-th field.
+func (r *Reader) Place(ctx context.Context, i int, rows encoding.Rows, out []byte, slots []uint32) (bool, error) {
+	if placer, ok := r.stored[i].(encoding.Placer); ok && int64(rows.End()) <= r.fragment.PhysicalRows {
+		return placer.Place(ctx, rows, out, slots)
+	}
+	return false, nil
+}
+
 // Read reads every field.
 func (r *Reader) Read(ctx context.Context, rows encoding.Rows) (arrow.RecordBatch, error) {
 	arrays, fields := make([]arrow.Array, len(r.fields)), make([]arrow.Field, len(r.fields))

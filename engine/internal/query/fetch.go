@@ -52,6 +52,7 @@ func (p *Plan) fetching(ctx context.Context, found hits) source {
 type run struct {
 	*sharedReader
 	offsets []uint32
+	slots   []uint32 // for each, a place among the rows asked for
 }
 
 // runsOf sorts addresses into runs of at most `most` rows, and says where each address went. That is
@@ -66,13 +67,13 @@ func (p *Plan) runsOf(addresses []uint64, most int) (runs []run, places []column
 		sorted[i] = numbered{address, i}
 	}
 	slices.SortFunc(sorted, func(a, b numbered) int { return cmp.Compare(a.address, b.address) })
-	room, inOrder := make([]uint32, len(addresses)), true
+	offsets, slots, inOrder := make([]uint32, len(addresses)), make([]uint32, len(addresses)), true
 	places = make([]column.Pick, len(addresses))
 	var last *run
 	for i, row := range sorted {
 		if id, offset := rowid.Split(row.address); i == 0 || row.address != sorted[i-1].address {
 			if last == nil || last.ID != id || len(last.offsets) == most {
-				next := run{offsets: room[i:i]}
+				next := run{offsets: offsets[i:i], slots: slots[i:i]}
 				if last != nil && last.ID == id {
 					next.sharedReader = last.sharedReader
 				} else if next.sharedReader = (&sharedReader{Fragment: p.fragment(id), sparse: true}); next.Fragment == nil {
@@ -82,7 +83,7 @@ func (p *Plan) runsOf(addresses []uint64, most int) (runs []run, places []column
 				runs = append(runs, next)
 				last = &runs[len(runs)-1]
 			}
-			last.offsets = append(last.offsets, offset)
+			last.offsets, last.slots = append(last.offsets, offset), append(last.slots, uint32(row.at))
 		}
 		places[row.at] = column.Pick{Array: uint32(len(runs) - 1), Row: uint32(len(last.offsets) - 1)}
 		inOrder = inOrder && places[row.at] == column.Pick{Row: uint32(row.at)}
@@ -109,19 +110,30 @@ func (p *Plan) fetch(ctx context.Context, found hits, start, end, rowBytes int64
 		return nil, err
 	}
 	parts, columns := make([]arrow.Array, reads*len(runs)), make([]arrow.Array, len(p.scope.fields))
+	directs := make([]direct, reads)
 	defer func() {
+		for _, d := range directs {
+			d.free()
+		}
 		column.Release(parts)
 		column.Release(columns)
 		for _, r := range runs {
 			r.close()
 		}
 	}()
+	for read := 0; read < reads && places != nil; read++ {
+		directs[read] = directFor(p.reads[read].field.Type, rows)
+	}
 	err = each(ctx, len(parts), func(ctx context.Context, i int) error {
 		r, read := &runs[i/reads], i%reads
 		defer r.leave()
 		reader, err := r.open(ctx, p)
-		if err == nil {
-			parts[read*len(runs)+i/reads], err = reader.Column(ctx, read, encoding.Picked(r.offsets, 0), false)
+		picked, placed := encoding.Picked(r.offsets, 0), false
+		if d := directs[read]; err == nil && d.Builder != nil {
+			placed, err = reader.Place(ctx, read, picked, d.Data, r.slots)
+		}
+		if err == nil && !placed {
+			parts[read*len(runs)+i/reads], err = reader.Column(ctx, read, picked, false)
 		}
 		return err
 	})
@@ -137,7 +149,7 @@ func (p *Plan) fetch(ctx context.Context, found hits, start, end, rowBytes int64
 			each = sched.InTurn
 		}
 		err = each(ctx, reads, func(_ context.Context, read int) (err error) {
-			columns[p.reads[read].column], err = column.Gather(parts[read*len(runs):][:len(runs)], places)
+			columns[p.reads[read].column], err = directs[read].gather(runs, parts[read*len(runs):][:len(runs)], places)
 			return err
 		})
 		if err != nil {

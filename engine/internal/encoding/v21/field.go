@@ -128,6 +128,15 @@ func (t *tree) Read(ctx context.Context, rows encoding.Rows, keepCodes bool) (ar
 	return t.assemble(&t.root, outputs, rows.Len())
 }
 
+func (t *tree) Place(ctx context.Context, rows encoding.Rows, out []byte, slots []uint32) (bool, error) {
+	if len(t.leaves) != 1 || t.root.children != nil {
+		return false, nil
+	}
+	l := t.leaves[0]
+	placed, err := l.place(ctx, rows, out, slots)
+	return placed, l.Blame(l.field.Name, err)
+}
+
 func (t *tree) readLeaf(ctx context.Context, i int, out *output, rows encoding.Rows, keepCodes bool) error {
 	l := t.leaves[i]
 	return l.Blame(l.field.Name, l.read(ctx, out, rows, keepCodes))

@@ -62,8 +62,15 @@ func (l *leaf) page(ctx context.Context, number int) (*page, error) {
 	return p, err
 }
 
-// loadPages overlaps the loads of several pages when they wait for I/O.
-func (l *leaf) loadPages(ctx context.Context, parts []part) (err error) {
+// findParts sets out.parts. The loads of several pages overlap when they wait for I/O.
+func (l *leaf) findParts(ctx context.Context, out *output, rows encoding.Rows) (err error) {
+	if err := l.Check(rows); err != nil {
+		return err
+	}
+	for number, inside := range l.Split(rows) {
+		out.parts = append(out.parts, part{number: number, rows: inside})
+	}
+	parts := out.parts
 	if len(parts) == 1 {
 		parts[0].page, err = l.page(ctx, parts[0].number)
 		return err
@@ -81,16 +88,10 @@ func (l *leaf) read(ctx context.Context, out *output, rows encoding.Rows, keepCo
 			return values.ErrTooLarge
 		}
 	}
-	if err := l.Check(rows); err != nil {
+	if err := l.findParts(ctx, out, rows); err != nil {
 		return err
 	}
-	for number, inside := range l.Split(rows) {
-		out.parts = append(out.parts, part{number: number, rows: inside})
-	}
-	if err := l.loadPages(ctx, out.parts); err != nil {
-		return err
-	}
-	if l.prepare(out, out.parts, keepCodes); allPlain(out.parts, out) {
+	if l.prepare(out, out.parts, keepCodes); out.allPlain(out.values.Bits) && !out.values.IsCoded() {
 		return l.readPlain(ctx, out, rows.Len())
 	}
 	if err = l.readInRuns(ctx, out); err == nil && out.values.IsVariable() && out.values.Count > 0 {
@@ -125,13 +126,34 @@ func (l *leaf) prepare(out *output, parts []part, keepCodes bool) {
 	}
 }
 
-func allPlain(parts []part, out *output) bool {
-	for i := range parts {
-		if p := parts[i].page; p.plainBits == 0 || p.plainBits != out.values.Bits || !out.nesting.Fits(p.shape) {
+// allPlain reports whether every part is of values of so many bits that are stored just as Arrow holds them.
+func (o *output) allPlain(bits int) bool {
+	for i := range o.parts {
+		if p := o.parts[i].page; p.plainBits == 0 || p.plainBits != bits || !o.nesting.Fits(p.shape) {
 			return false
 		}
 	}
-	return len(parts) > 0 && !out.values.IsCoded()
+	return len(o.parts) > 0
+}
+
+func (l *leaf) place(ctx context.Context, rows encoding.Rows, into []byte, slots []uint32) (bool, error) {
+	out := newOutput()
+	defer out.free()
+	out.nesting.Start(l.isList)
+	bits, _ := schema.FixedBits(l.field.Type)
+	if err := l.findParts(ctx, out, rows); err != nil || !out.allPlain(bits) {
+		return false, err
+	}
+	width := bits / 8
+	for _, p := range out.parts {
+		for i := range p.rows.Len() {
+			start := p.rows.At(i) * width
+			out.reads.Wanted.Add(start, start+width)
+			out.reads.QueueInto(p.page.plain, into[int(slots[i])*width:])
+		}
+		slots = slots[p.rows.Len():]
+	}
+	return true, out.reads.Run(ctx, l.Object)
 }
 
 // readPlain reads straight into the array's buffer.

@@ -112,7 +112,7 @@ func (o *object) Read(ctx context.Context, ranges ...store.Range) error {
 	}
 	reads, bytes := tally(ranges)
 	trace.CountRequest(ctx, reads, bytes)
-	if mode := o.store.mode.Load(); reads > 1 && mode != inPool {
+	if mode := o.store.mode.Load(); 2*reads > len(ranges) && mode != inPool {
 		ranges = readManyInPlace(fd, ranges, bytes, mode)
 	}
 	var missed [][]store.Range
