@@ -13,6 +13,7 @@ import (
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/rowid"
 	"lance_go/engine/internal/sched"
+	"lance_go/engine/internal/schema"
 	"lance_go/engine/internal/table"
 )
 
@@ -21,6 +22,8 @@ const (
 	fetchBytes = 32 << 20
 	// Copying this much costs as much as reading one more value.
 	bytesPerRead = 8 << 10
+	// So many runs are read a column at a time, and so have their files open together.
+	openRuns = 8
 )
 
 // fetching returns a source of the hits' rows, in their order. It takes the hits over.
@@ -97,7 +100,7 @@ func (p *Plan) runsOf(addresses []uint64, most int) (runs []run, places []column
 // fetch makes one batch of the hits from start to end.
 func (p *Plan) fetch(ctx context.Context, found hits, start, end, rowBytes int64) (arrow.RecordBatch, error) {
 	rows, reads := int(end-start), p.outputReads
-	each, most := sched.InTurn, rows
+	each, most := stepper(sched.InTurn), rows
 	if weight := 1 + int(rowBytes/bytesPerRead)/max(reads, 1); rows*reads*weight >= briefValues {
 		// A few steps a core even out their ends.
 		each, most = sched.Each, max(rows*reads/(4*sched.Threads()), briefValues/4/weight, 1)
@@ -109,52 +112,10 @@ func (p *Plan) fetch(ctx context.Context, found hits, start, end, rowBytes int64
 	if err != nil {
 		return nil, err
 	}
-	parts, columns := make([]arrow.Array, reads*len(runs)), make([]arrow.Array, len(p.scope.fields))
-	directs := make([]direct, reads)
-	defer func() {
-		for _, d := range directs {
-			d.free()
-		}
-		column.Release(parts)
-		column.Release(columns)
-		for _, r := range runs {
-			r.close()
-		}
-	}()
-	for read := 0; read < reads && places != nil; read++ {
-		directs[read] = directFor(p.reads[read].field.Type, rows)
-	}
-	err = each(ctx, len(parts), func(ctx context.Context, i int) error {
-		r, read := &runs[i/reads], i%reads
-		defer r.leave()
-		reader, err := r.open(ctx, p)
-		picked, placed := encoding.Picked(r.offsets, 0), false
-		if d := directs[read]; err == nil && d.Builder != nil {
-			placed, err = reader.Place(ctx, read, picked, d.Data, r.slots)
-		}
-		if err == nil && !placed {
-			parts[read*len(runs)+i/reads], err = reader.Column(ctx, read, picked, false)
-		}
-		return err
-	})
-	if err != nil {
+	columns := make([]arrow.Array, len(p.scope.fields))
+	defer column.Release(columns)
+	if err := p.readRuns(ctx, each, runs, places, columns); err != nil {
 		return nil, err
-	}
-	if places == nil {
-		for read, in := range p.reads[:reads] {
-			columns[in.column], parts[read] = parts[read], nil
-		}
-	} else {
-		if rows*reads < 64*briefValues {
-			each = sched.InTurn
-		}
-		err = each(ctx, reads, func(_ context.Context, read int) (err error) {
-			columns[p.reads[read].column], err = directs[read].gather(runs, parts[read*len(runs):][:len(runs)], places)
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
 	}
 	for i, extra := range found.columns {
 		columns[p.scope.stored()+i] = array.NewSlice(extra, start, end)
@@ -168,4 +129,73 @@ func (p *Plan) fetch(ctx context.Context, found hits, start, end, rowBytes int64
 		return nil, p.blame(err, from...)
 	}
 	return batch, nil
+}
+
+// readRuns sets the output columns to what runsOf has described, and closes the runs.
+func (p *Plan) readRuns(ctx context.Context, each stepper, runs []run, places []column.Pick, columns []arrow.Array) error {
+	reads := p.reads[:p.outputReads]
+	parts, directs := make([]arrow.Array, len(reads)*len(runs)), make([]direct, len(reads))
+	defer func() {
+		column.Release(parts)
+		for _, d := range directs {
+			d.free()
+		}
+		for _, r := range runs {
+			r.close()
+		}
+	}()
+	for read := 0; read < len(reads) && places != nil; read++ {
+		directs[read] = directFor(reads[read].field.Type, len(places))
+	}
+	order, group := costliestFirst(reads), openRuns
+	if p.Snapshot.Store.Remote() { // A file's columns share requests if they are asked for together.
+		group = 1
+	}
+	err := each(ctx, len(parts), func(ctx context.Context, step int) error {
+		first := step / (group * len(reads)) * group
+		step, together := step-first*len(reads), min(group, len(runs)-first)
+		at, read := first+step%together, order[step/together]
+		r := &runs[at]
+		defer r.leave()
+		reader, err := r.open(ctx, p)
+		picked, placed := encoding.Picked(r.offsets, 0), false
+		if d := directs[read]; err == nil && d.Builder != nil {
+			placed, err = reader.Place(ctx, read, picked, d.Data, r.slots)
+		}
+		if err == nil && !placed {
+			parts[read*len(runs)+at], err = reader.Column(ctx, read, picked, false)
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case places == nil:
+		for read, in := range reads {
+			columns[in.column], parts[read] = parts[read], nil
+		}
+		return nil
+	case len(places)*len(reads) < 24*briefValues:
+		each = sched.InTurn
+	}
+	return each(ctx, len(reads), func(_ context.Context, read int) (err error) {
+		columns[reads[read].column], err = directs[read].gather(runs, parts[read*len(runs):][:len(runs)], places)
+		return err
+	})
+}
+
+// costliestFirst orders the reads so that the cores end together, on cheap ones.
+func costliestFirst(reads []input) []int {
+	order := make([]int, len(reads))
+	front, back := 0, len(reads)
+	for read, in := range slices.Backward(reads) {
+		if bits, fixed := schema.FixedBits(in.field.Type); fixed && bits <= 128 {
+			back--
+			order[back] = read
+		} else {
+			order[front] = read
+			front++
+		}
+	}
+	return order
 }

@@ -16,12 +16,15 @@ import (
 	"lance_go/engine/internal/sched"
 )
 
+// stepper is sched.Each or sched.InTurn.
+type stepper func(context.Context, int, sched.Step) error
+
 // scanner reads one piece.
 type scanner struct {
 	*cutter
 	piece
 	reader   *fragment.Reader
-	each     func(context.Context, int, sched.Step) error
+	each     stepper
 	rowBytes int64 // what the filter's columns weighed
 }
 
