@@ -8,7 +8,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"lance_go/engine/internal/mem/memtest"
 )
+
+func TestMain(m *testing.M) { memtest.Main(m) }
 
 func put(t *testing.T, c *Cache, part, bytes int64) (loaded bool) {
 	value, err := Get(t.Context(), c, Key{Part: part}, func() (int64, int64, error) {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/mem/memtest"
 	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/rowid"
 	"lance_go/engine/internal/store"
@@ -19,6 +20,8 @@ import (
 	"lance_go/engine/internal/table"
 	"lance_go/engine/internal/txn"
 )
+
+func TestMain(m *testing.M) { memtest.Main(m) }
 
 func (f *fixture) verdict(t *pb.Transaction) string {
 	switch _, err := Commit(f.Context(), f.base, t, Options{OwnsFiles: true}); {

@@ -8,7 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/mem/memtest"
 )
+
+func TestMain(m *testing.M) { memtest.Main(m) }
 
 func seeds(test func(*rand.Rand)) {
 	for seed := range uint64(200) {

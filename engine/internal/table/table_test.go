@@ -12,11 +12,14 @@ import (
 
 	"lance_go/engine/internal/cache"
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/mem/memtest"
 	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/rowid"
 	"lance_go/engine/internal/store"
 	"lance_go/engine/internal/store/memory"
 )
+
+func TestMain(m *testing.M) { memtest.Main(m) }
 
 func sampleManifest(version uint64, fragments int) *pb.Manifest {
 	manifest := &pb.Manifest{

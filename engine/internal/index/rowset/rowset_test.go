@@ -8,8 +8,11 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/stretchr/testify/require"
 
+	"lance_go/engine/internal/mem/memtest"
 	"lance_go/engine/internal/rowid"
 )
+
+func TestMain(m *testing.M) { memtest.Main(m) }
 
 func list(set *Set) (ids []uint64) {
 	_ = set.Blocks(func(block []uint64) error { ids = append(ids, block...); return nil })

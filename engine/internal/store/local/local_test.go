@@ -8,9 +8,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"lance_go/engine/internal/mem/memtest"
 	"lance_go/engine/internal/store"
 	"lance_go/engine/internal/store/storetest"
 )
+
+func TestMain(m *testing.M) { memtest.Main(m) }
 
 func fresh(t testing.TB, mode readMode) *Store {
 	s, err := New(filepath.Join(t.TempDir(), "not yet", "there"))

@@ -6,10 +6,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/mem/memtest"
 	"lance_go/engine/internal/store"
 	"lance_go/engine/internal/store/memory"
 	"lance_go/engine/internal/store/storetest"
 )
+
+func TestMain(m *testing.M) { memtest.Main(m) }
 
 func TestConformance(t *testing.T) {
 	storetest.Run(t, func(*testing.T) store.Store { return memory.New("memory://table") })

@@ -13,8 +13,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/stretchr/testify/require"
 
+	"lance_go/engine/internal/mem/memtest"
 	"lance_go/engine/internal/rowid"
 )
+
+func TestMain(m *testing.M) { memtest.Main(m) }
 
 func arrowFile(t testing.TB, offsets []uint32, options ...ipc.Option) []byte {
 	schema := arrow.NewSchema([]arrow.Field{{Name: "row_id", Type: arrow.PrimitiveTypes.Uint32}}, nil)

@@ -9,8 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/mem/memtest"
 	"lance_go/engine/internal/rowid"
 )
+
+func TestMain(m *testing.M) { memtest.Main(m) }
 
 // packByBit follows the description of a packed group to the letter.
 func packByBit(values *Group, width int) []byte {

@@ -8,8 +8,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lance_go/engine/internal/index/text/posting"
+	"lance_go/engine/internal/mem/memtest"
 	"lance_go/engine/internal/rowid"
 )
+
+func TestMain(m *testing.M) { memtest.Main(m) }
 
 const vocabulary = 200
 

@@ -10,8 +10,11 @@ import (
 
 	"lance_go/engine/internal/kernel/distance"
 	"lance_go/engine/internal/mem"
+	"lance_go/engine/internal/mem/memtest"
 	"lance_go/engine/internal/sched"
 )
+
+func TestMain(m *testing.M) { memtest.Main(m) }
 
 const dim = 12
 
