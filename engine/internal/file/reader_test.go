@@ -147,5 +147,8 @@ func FuzzFile(f *testing.F) {
 	for i, s := range samples(f, rand.New(rand.NewPCG(5, 6)), 150) {
 		f.Add(s.bytes, uint64(i))
 	}
-	f.Fuzz(requireDataOrBlame)
+	f.Fuzz(func(t *testing.T, stored []byte, seed uint64) {
+		memtest.Modest(t)
+		requireDataOrBlame(t, stored, seed)
+	})
 }

@@ -132,6 +132,7 @@ func FuzzTextAndDocuments(f *testing.F) {
 	f.Add([]byte(sample), "$.**?(@.k > 1).m[0 to last]")
 	f.Add(document, "$.a[*]")
 	f.Fuzz(func(t *testing.T, input []byte, pathText string) {
+		memtest.Modest(t)
 		if encoded, err := new(Encoder).Encode(input); err == nil {
 			v, err := Parse(encoded)
 			require.NoError(t, err)

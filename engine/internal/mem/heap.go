@@ -22,6 +22,7 @@ type pageHeap struct {
 	mutex  sync.Mutex
 	arenas []*arena     // by address
 	lent   atomic.Int64 // bytes handed out, whether in use or waiting in a class
+	mapped atomic.Int64 // ever
 }
 
 // arena is one mapping. A block larger than arenaSize gets one to itself.
@@ -60,6 +61,7 @@ func (h *pageHeap) alloc(size int) []byte {
 			return block
 		}
 		added := mapArena(max(size, arenaSize))
+		h.mapped.Add(int64(len(added.bytes)))
 		h.arenas = slices.Insert(h.arenas, h.arenasBelow(address(added.bytes)), added)
 	}
 }

@@ -66,6 +66,9 @@ func Extend(block []byte, extra int) []byte {
 // Outstanding is the number of bytes allocated and not yet freed.
 func Outstanding() int64 { return blocks.outstanding() }
 
+// Mapped adds up all the address space that the pool has ever asked for.
+func Mapped() int64 { return blocks.heap.mapped.Load() }
+
 // SetScribbling turns the test-time garbage on or off. Benchmarks turn it off.
 func SetScribbling(on bool) { scribbling.Store(on) }
 

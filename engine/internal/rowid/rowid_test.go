@@ -157,6 +157,7 @@ func FuzzSequences(f *testing.F) {
 	}
 	f.Add(EncodeVersion(3, 10), uint16(10))
 	f.Fuzz(func(t *testing.T, data []byte, rows uint16) {
+		memtest.Modest(t)
 		values := make([]uint64, rows)
 		if versions, err := DecodeVersions(data, int64(rows)); err == nil {
 			versions.Fill(values, 0)

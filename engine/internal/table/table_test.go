@@ -59,6 +59,7 @@ func FuzzParserAgreesWithTheLibrary(f *testing.F) {
 	f.Add(seed)
 	f.Add(slices.Concat(seed, seed))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		memtest.Modest(t)
 		var ours, theirs pb.Manifest
 		failure, expected := parseWhole(data, &ours), proto.Unmarshal(data, &theirs)
 		require.Equal(t, expected == nil, failure == nil)
@@ -71,6 +72,7 @@ func FuzzOpeningNeverPanics(f *testing.F) {
 	require.NoError(f, err)
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, data []byte) {
+		memtest.Modest(t)
 		s, err := emptyTable().open(t.Context(), NewestFirst, 1, data)
 		if err != nil {
 			require.NotEqual(t, errs.Internal, errs.KindOf(err))

@@ -110,6 +110,7 @@ func FuzzFile(f *testing.F) {
 	}
 	f.Add(file[:20])
 	f.Fuzz(func(t *testing.T, file []byte) {
+		memtest.Modest(t)
 		for _, rows := range []encoding.Rows{encoding.Span(0, 6), encoding.Picked([]uint32{0, 2, 4}, 0)} {
 			got, err := read(t, file, field, rows)
 			if err != nil {

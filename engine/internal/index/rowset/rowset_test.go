@@ -79,6 +79,7 @@ func FuzzDecode(f *testing.F) {
 	bitmap, _ := mixed().ToBytes()
 	f.Add(append(le.AppendUint32([]byte{1, 0, 0, 0, 7, 0, 0, 0}, uint32(len(bitmap))), bitmap...))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		memtest.Modest(t)
 		if set, err := Decode(data); err == nil && set.Len() < 1<<20 {
 			ids := list(set)
 			require.Len(t, ids, int(set.Len()))

@@ -258,6 +258,7 @@ func FuzzFiles(f *testing.F) {
 		f.Add(uint8(i), data)
 	}
 	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
+		memtest.Modest(t)
 		name, kind := names[int(which)%len(names)], kinds[int(which)%len(names)]
 		segment := build(t, kind, rows)
 		require.NoError(t, segment.Table.Store.Put(t.Context(), index.Folder(segment.UUID)+"/"+name, data, store.Replace))

@@ -204,6 +204,7 @@ func FuzzDamagedSegment(f *testing.F) {
 	}
 	rows := texts{all: randomTexts(400)}
 	f.Fuzz(func(t *testing.T, which uint8, at uint16, garbage []byte) {
+		memtest.Modest(t)
 		files := memory.New("memory://text")
 		segment, err := write(t.Context(), files, index.Job{Params: withPositions, New: rows})
 		require.NoError(t, err)

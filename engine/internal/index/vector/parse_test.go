@@ -9,6 +9,7 @@ import (
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/kernel/distance"
 	"lance_go/engine/internal/mem"
+	"lance_go/engine/internal/mem/memtest"
 	"lance_go/engine/internal/pb"
 )
 
@@ -34,6 +35,7 @@ func FuzzHeader(f *testing.F) {
 		f.Add(kind, jsonText([]string{record}), graphs, table, table, marshal(f, zeros(16)))
 	}
 	f.Fuzz(func(t *testing.T, kind, record, graphs string, mainTable, codesTable, codebook []byte) {
+		memtest.Modest(t)
 		file := func(buffers ...[]byte) described {
 			metadata := map[string]string{kindKey: kind, codesKey: record, graphsKey: graphs, partitionsKey: "1"}
 			return described{metadata, 5, func(number int) ([]byte, error) {
@@ -61,6 +63,7 @@ func FuzzHeader(f *testing.F) {
 func FuzzGraph(f *testing.F) {
 	f.Add(uint32(2), []byte{0, 3, 4, 4}, []byte{0, 1, 2, 2}, []byte{1, 2, 0, 2, 1, 1, 2, 2})
 	f.Fuzz(func(t *testing.T, entry uint32, levels, nodeBytes, linkBytes []byte) {
+		memtest.Modest(t)
 		const n = 3
 		record := graphRecord{Entry: entry}
 		for _, offset := range levels {

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime/metrics"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -27,4 +28,23 @@ func Main(m *testing.M) {
 		}
 	}
 	os.Exit(code)
+}
+
+// A decoder may reserve 256 MiB on a guess, which it touches only as far as values come.
+const mostMapped, mostOnHeap = 640 << 20, 256 << 20
+
+// Modest fails a test that goes on to allocate out of all proportion to a small input.
+func Modest(t testing.TB) {
+	mapped, onHeap := mem.Mapped(), heapAllocations()
+	t.Cleanup(func() {
+		if mapped, onHeap := mem.Mapped()-mapped, heapAllocations()-onHeap; mapped > mostMapped || onHeap > mostOnHeap {
+			t.Errorf("it has mapped %d MiB, and taken %d MiB from the Go heap", mapped>>20, onHeap>>20)
+		}
+	})
+}
+
+func heapAllocations() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }

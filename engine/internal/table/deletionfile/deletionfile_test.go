@@ -95,6 +95,7 @@ func FuzzBothForms(f *testing.F) {
 		f.Add(form.data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
+		memtest.Modest(t)
 		for _, decode := range []func([]byte, int64) (*rowid.Deletions, error){DecodeArrow, DecodeBitmap} {
 			if decoded, err := decode(data, 80_000); err == nil {
 				require.LessOrEqual(t, decoded.End(), int64(80_000))

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/mem/memtest"
 )
 
 // pylance wrote this for the tokens quick, fox, jump and dog.
@@ -79,6 +80,7 @@ func FuzzMap(f *testing.F) {
 	built := Build([]Entry{{"", 7}, {"a", 300}, {"abcd", 1}, {"abce", 2}})
 	f.Add(built[:len(built)-checksumSize], "abc")
 	f.Fuzz(func(t *testing.T, data []byte, key string) {
+		memtest.Modest(t)
 		m, err := Open(binary.LittleEndian.AppendUint32(slices.Clone(data), checksum(data)))
 		if err == nil {
 			_, _, err = m.Get(key)

@@ -171,6 +171,7 @@ func FuzzStored(f *testing.F) {
 	f.Add(seed.Blocks.At(0), seed.Blocks.At(1), seed.Positions.Stream, seed.Positions.Offsets[1], uint8(140), false)
 	f.Add(seed.Blocks.At(0), []byte("...._\x02\x00\x00\x01\x00\x00\x00"), []byte{1}, uint32(9), uint8(129), true)
 	f.Fuzz(func(t *testing.T, first, second, positions []byte, offset uint32, count uint8, older bool) {
+		memtest.Modest(t)
 		stored := Stored{
 			Count: int(count), FixedTail: older, Positions: Positions{positions, []uint32{0, offset}, older},
 			Blocks: Blobs{[]int64{0, int64(len(first)), int64(len(first) + len(second))}, slices.Concat(first, second)},
