@@ -43,7 +43,10 @@ def sizes_of(uri):
     return [fragment.count_rows() for fragment in lance.dataset(uri).get_fragments()]
 
 
-@pytest.mark.parametrize("seed", range(12 * SOAK))
+UNEVEN_SPLIT = 156  # a seed whose rows do not divide among its fragments
+
+
+@pytest.mark.parametrize("seed", sorted({*range(12 * SOAK), UNEVEN_SPLIT}))
 def test_plans_as_pylance_does_and_keeps_the_order(tmp_path, seed):
     choose, uri = random.Random(seed), tmp_path / "t"
     sizes = choose.choices([1, 7, 20, 29, 30, 75], k=choose.randint(1, 9))

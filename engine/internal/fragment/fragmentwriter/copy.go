@@ -8,10 +8,11 @@ import (
 
 // Fits reports whether so many more rows and bytes would still go into one fragment with those before them.
 func (w *Writer) Fits(rows, bytes int64) bool {
+	maxRows := w.nextMaxRows()
 	if f := w.current; f != nil {
-		rows, bytes = rows+f.writer.Rows(), bytes+f.fed
+		rows, bytes, maxRows = rows+f.writer.Rows(), bytes+f.fed, f.maxRows
 	}
-	return rows <= w.options.MaxRows && bytes <= w.options.MaxBytes
+	return rows <= maxRows && bytes <= w.options.MaxBytes
 }
 
 // Copy adds rows without decoding them. They stay in one fragment, even if they do not fit.
@@ -28,7 +29,7 @@ func (w *Writer) Copy(ctx context.Context, pages filewriter.Pages) error {
 	}
 	f := w.current
 	size, err := f.writer.Copy(ctx, pages)
-	if f.fed = max(f.fed, size); err == nil && (f.writer.Rows() >= w.options.MaxRows || size >= w.options.MaxBytes) {
+	if f.fed = max(f.fed, size); err == nil && (f.writer.Rows() >= f.maxRows || size >= w.options.MaxBytes) {
 		return w.EndFragment(ctx)
 	}
 	return err

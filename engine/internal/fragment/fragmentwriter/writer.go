@@ -40,6 +40,8 @@ type Options struct {
 	filewriter.Options
 	MaxRows  int64 // of one fragment
 	MaxBytes int64 // of one data file, roughly; 0 for no limit
+	// Full, if not 0, is how many fragments get MaxRows. Later ones get a row fewer.
+	Full int64
 	// Watch, if set, hears of each fragment before its file is made, and again once that is complete.
 	Watch func(ctx context.Context, fragment *pb.Fragment, complete bool) error
 }
@@ -63,6 +65,7 @@ type Writer struct {
 type dataFile struct {
 	writer   *filewriter.Writer
 	fragment *pb.Fragment
+	maxRows  int64
 	fed      int64 // bytes of Arrow data
 	checkAt  int64 // when fed reaches this, the file may be full
 	finished *sched.Future
@@ -96,7 +99,7 @@ func (w *Writer) Write(ctx context.Context, batch arrow.RecordBatch) error {
 		}
 		f := w.current
 		least := max(min(leastFileRows, leastFileBytes/rowBytes)-f.writer.Rows(), 1)
-		step := min(rows-start, w.options.MaxRows-f.writer.Rows(), max(min(f.checkAt-f.fed, stepBytes)/rowBytes+1, least))
+		step := min(rows-start, f.maxRows-f.writer.Rows(), max(min(f.checkAt-f.fed, stepBytes)/rowBytes+1, least))
 		if err := w.feed(ctx, batch, start, start+step); err != nil {
 			return err
 		}
@@ -127,8 +130,8 @@ func (w *Writer) feed(ctx context.Context, batch arrow.RecordBatch, start, end i
 
 // isFull measures a file only when the data given to it, at the compression so far, could have filled it.
 func (w *Writer) isFull(ctx context.Context, f *dataFile) (bool, error) {
-	if f.writer.Rows() == w.options.MaxRows || f.fed < f.checkAt {
-		return f.writer.Rows() == w.options.MaxRows, nil
+	if f.writer.Rows() == f.maxRows || f.fed < f.checkAt {
+		return f.writer.Rows() == f.maxRows, nil
 	}
 	size, err := f.writer.Flush(ctx)
 	limit := w.options.MaxBytes
@@ -136,11 +139,18 @@ func (w *Writer) isFull(ctx context.Context, f *dataFile) (bool, error) {
 	return size >= limit-limit/16, err
 }
 
+func (w *Writer) nextMaxRows() int64 {
+	if w.options.Full > 0 && int64(len(w.files)) >= w.options.Full {
+		return max(w.options.MaxRows-1, 1)
+	}
+	return w.options.MaxRows
+}
+
 func (w *Writer) begin(ctx context.Context) (err error) {
 	var name [20]byte
 	_, _ = rand.Read(name[:]) // It never fails.
 	file := &pb.DataFile{Path: hex.EncodeToString(name[:]) + ".lance", Major: 2, Minor: uint32(w.options.Format.Minor())}
-	f := &dataFile{fragment: &pb.Fragment{Files: []*pb.DataFile{file}}, checkAt: w.options.MaxBytes}
+	f := &dataFile{fragment: &pb.Fragment{Files: []*pb.DataFile{file}}, maxRows: w.nextMaxRows(), checkAt: w.options.MaxBytes}
 	if w.options.Watch != nil {
 		if err := w.options.Watch(ctx, f.fragment, false); err != nil {
 			return err

@@ -96,6 +96,7 @@ func (e *executor) rewrite(ctx context.Context, old []*table.Fragment) ([]*pb.Fr
 	s, rows := e.Snapshot, liveRows(old)
 	count := max(1, rows / *e.TargetRows)
 	options := e.writerOptions((rows+count-1)/count, *e.MaxFileBytes)
+	options.Full = rows % count
 	written, err := fragmentwriter.Run(ctx, s.Store, s.Schema, options, func(w *fragmentwriter.Writer) error { return e.transfer(ctx, old, w) })
 	if err == nil {
 		err = Result{Kind: Rewrite, Old: Task{Fragments: old}.Wires(), New: written}.check()
