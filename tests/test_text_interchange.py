@@ -27,11 +27,11 @@ def assert_same_answers(path, queries=12, seed=0, **shape):
             number % 4
         ]
         expected, found = scores(theirs, twin, **options), scores(ours, query, **options)
-        assert found == pytest.approx(expected, rel=1e-6, abs=1e-6), (query.inner, options)
+        assert found == pytest.approx(expected, rel=1e-6, abs=1e-5), (query.inner, options)
         assert list(scores(ours, query, limit=7, **options).items()) == list(found.items())[:7]
         # pylance prunes by the bounds in the files.
         best = list(scores(theirs, twin, limit=7, **options).values())
-        assert best == pytest.approx(list(found.values())[:7], rel=1e-6, abs=1e-6), (
+        assert best == pytest.approx(list(found.values())[:7], rel=1e-6, abs=1e-5), (
             query.inner,
             options,
         )

@@ -1,7 +1,9 @@
 """Full-text and hybrid search, as users meet them."""
 
+import itertools
 import logging
 import pickle
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -290,3 +292,15 @@ def test_hybrid_search_fuses_by_reciprocal_rank(hybrid, options):
 def test_hybrid_search_takes_one_vector(hybrid):
     with pytest.raises(ValueError, match="one query vector"):
         hybrid.to_table(nearest={"column": "vector", "q": np.zeros((2, 4))}, full_text_query="café")
+
+
+@pytest.mark.parametrize("phrase", ["a a", "a b a", "a b b", "a b c", "a b a b"])
+def test_slop_bounds_each_gap_of_a_phrase(tmp_path, phrase):
+    texts = [" ".join(words) for n in range(1, 7) for words in itertools.product("abc", repeat=n)]
+    ds = lance_go.write_dataset({"text": texts}, tmp_path)
+    ds.create_scalar_index("text", "INVERTED", with_position=True, remove_stop_words=False)
+    for slop in range(3):
+        pattern = re.compile(f"( .){{0,{slop}}} ".join(phrase.split()))
+        query = lance_go.query.PhraseQuery(phrase, "text", slop=slop)
+        found = ds.to_table(["text", "_score"], full_text_query=query)["text"].to_pylist()
+        assert set(found) == set(filter(pattern.search, texts))
