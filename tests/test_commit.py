@@ -162,13 +162,19 @@ def test_a_writer_sees_past_a_gap_in_the_versions(tmp_path, library):
 
 
 APPENDER = """
-import importlib, sys, pyarrow as pa
+import importlib, re, sys, pyarrow as pa
 library, uri, first, count = importlib.import_module(sys.argv[1]), sys.argv[2], *map(int, sys.argv[3:])
 ds = library.dataset(uri)
 print(flush=True)
 sys.stdin.read()
 for key in range(first, first + count):
-    ds.insert(pa.table({"id": [key], "v": [key]}))
+    while True:
+        try:
+            ds.insert(pa.table({"id": [key], "v": [key]}))
+            break
+        except OSError as error:  # pylance gives up after losing many races, and has then added nothing.
+            if sys.argv[1] != "lance" or not re.search("Failed to commit|Too many concurrent", str(error)):
+                raise
 """
 
 
@@ -186,7 +192,7 @@ def test_appenders_of_both_libraries_lose_nothing(tmp_path):
     for writer in writers:
         writer.stdin.close()
         writer.stdout.close()
-    assert [writer.wait(120) for writer in writers] == [0] * 4
+    assert [writer.wait(120 * SOAK) for writer in writers] == [0] * 4
     assert sorted(read(tmp_path)["id"]) == list(range(4 * count))
     assert lance_go.dataset(tmp_path).version == 4 * count + 1
 

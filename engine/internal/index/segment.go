@@ -55,6 +55,11 @@ func (s *Segment) Open(ctx context.Context, name string) (*file.Reader, error) {
 	return reader, s.Blame(err)
 }
 
+// Locate names one of the segment's files for users.
+func (s *Segment) Locate(name string) string {
+	return s.Table.Store.Locate(Folder(s.UUID) + "/" + name)
+}
+
 func (s *Segment) sizeOf(name string) int64 {
 	for _, file := range s.Entry.Files {
 		if file.Name == name && file.Size > 0 && file.Size <= math.MaxInt64 {

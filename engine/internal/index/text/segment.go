@@ -14,6 +14,7 @@ import (
 
 // header is what metadata.lance says of a segment.
 type header struct {
+	file       string // that has the settings
 	params     params
 	layout     layout
 	partitions []uint64
@@ -29,7 +30,7 @@ func headerOf(ctx context.Context, segment *index.Segment) (*header, error) {
 }
 
 func readHeader(ctx context.Context, segment *index.Segment) (*header, int64, error) {
-	h := &header{}
+	h := &header{file: metadataFile}
 	metadata, err := readMetadata(ctx, segment, metadataFile)
 	if err != nil {
 		if names, _ := segment.Names(ctx); !slices.Contains(names, invertFile) {
@@ -58,6 +59,7 @@ func (h *header) parse(metadata map[string]string) (err error) {
 
 // readUnpartitioned gets the settings of a segment from Lance 0.27 or before, so that a scan can stand in for it.
 func (h *header) readUnpartitioned(ctx context.Context, segment *index.Segment) error {
+	h.file = tokensFile
 	h.unreadable = errs.Unsupported.Errorf("its layout, from before indices had partitions, is not supported")
 	metadata, err := readMetadata(ctx, segment, tokensFile)
 	if err != nil {
@@ -111,7 +113,8 @@ func SettingsOf(ctx context.Context, segments []*index.Segment) (Settings, error
 			return settings, err
 		}
 		if h.noAnalyzer != nil {
-			return settings, errs.Unsupported.Errorf("the index %q cannot be searched: %w", segment.Entry.Name, h.noAnalyzer)
+			return settings, errs.Unsupported.Errorf("the index %q cannot be searched: %w (its settings are in %s)",
+				segment.Entry.Name, h.noAnalyzer, segment.Locate(h.file))
 		}
 		settings.headers[segment] = h
 		first := settings.headers[segments[0]]
