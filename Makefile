@@ -4,8 +4,6 @@ PYTHON ?= python3
 TAGS ?=
 SOAK ?= 20
 FUZZTIME ?= 10s
-# The packages whose goroutines share the most.
-RACE ?= ./engine $(patsubst %,./engine/internal/%/...,cache commit mem sched spill store/local store/memory)
 GOLANGCI_VERSION := v2.15.0
 
 GO_TAGS := -tags=disable_grpc_modules,$(TAGS)
@@ -37,7 +35,7 @@ test-python: lib servers .venv/has-test .venv/has-integrations
 	$(SERVERS) $(BIN)/pytest $(PYTEST)
 
 test-race:
-	CGO_ENABLED=1 go test -race -buildmode=default -tags=nocloud $(RACE)
+	CGO_ENABLED=1 go test -race -buildmode=default -tags=nocloud ./engine/...
 
 fuzz:
 	.ci/fuzz $(FUZZTIME)
@@ -64,7 +62,7 @@ generate:
 	cd tools && go generate ./...
 
 soak:
-	LANCE_GO_SOAK=$(SOAK) GOFLAGS="$$GOFLAGS -count=1 -timeout=0" $(MAKE) test test-race RACE=./engine/...
+	LANCE_GO_SOAK=$(SOAK) GOFLAGS="$$GOFLAGS -count=1 -timeout=0" $(MAKE) test test-race
 
 clean:
 	rm -rf .venv .tools build dist $(LIBRARY)

@@ -228,11 +228,14 @@ func TestEveryCallOfEveryCommitFailsInTurn(t *testing.T) {
 func exporter(t *testing.T, kind string) func(outcome string, in *memory.Store) {
 	root, saved := os.Getenv("LANCE_GO_CRASH_STATES"), map[string]bool{}
 	return func(outcome string, in *memory.Store) {
+		if root == "" {
+			return
+		}
 		entries, err := in.Walk(t.Context(), "")
 		require.NoError(t, err)
 		kinds := convertAll(entries, func(entry store.Entry) string { return strings.Split(entry.Path, "/")[0] + path.Ext(entry.Path) })
 		slices.Sort(kinds)
-		if shape := fmt.Sprint(outcome, kinds); root != "" && !saved[shape] {
+		if shape := fmt.Sprint(outcome, kinds); !saved[shape] {
 			folder := path.Join(root, kind, outcome, fmt.Sprintf("%03d", len(saved)))
 			saved[shape] = true
 			require.NoError(t, os.MkdirAll(folder, 0o777))
