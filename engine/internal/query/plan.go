@@ -93,7 +93,7 @@ func (p *Plan) prepareProjection(ctx context.Context) (err error) {
 		return err
 	}
 	columns := p.scope.wantedColumns(r)
-	if p.projection, err = p.scope.project(columns, r.Stored); err != nil {
+	if p.projection, err = p.scope.projectAgain(columns, r.Stored); err != nil {
 		return err
 	}
 	if p.schema = p.projection.schema; len(r.OrderBy) > 0 {

@@ -33,14 +33,15 @@ type output struct {
 
 // wantedColumns lists a request's columns, followed by those that come unasked.
 func (s *scope) wantedColumns(request *Request) []Column {
-	columns := s.tableColumns()
-	if request.Columns != nil {
-		all := columns
+	var columns []Column
+	if request.Columns == nil {
+		columns = s.tableColumns()
+	} else {
 		columns = make([]Column, 0, len(request.Columns)+2)
 		for _, wanted := range request.Columns {
 			switch {
 			case wanted == Column{Name: "*"} && s.table.Field("*") == nil:
-				columns = append(columns, all...)
+				columns = append(columns, s.tableColumns()...)
 			case wanted == Column{Name: RowID} && request.WithRowID, wanted == Column{Name: RowAddress} && request.WithRowAddress:
 			default:
 				columns = append(columns, wanted)
@@ -63,6 +64,25 @@ func (s *scope) wantedColumns(request *Request) []Column {
 		columns = append(columns, Column{Name: RowAddress})
 	}
 	return columns
+}
+
+type recentProjection struct {
+	*projection
+	columns   []Column
+	keepJSONB bool
+}
+
+// projectAgain is project, which it spares a run of queries for the same plain columns.
+func (s *scope) projectAgain(columns []Column, keepJSONB bool) (*projection, error) {
+	if last := s.last.Load(); last != nil && last.keepJSONB == keepJSONB && slices.Equal(last.columns, columns) {
+		return last.projection, nil
+	}
+	p, err := s.project(columns, keepJSONB)
+	// SQL may read the clock when it is bound.
+	if err == nil && !slices.ContainsFunc(columns, func(c Column) bool { return c.SQL != "" }) {
+		s.last.Store(&recentProjection{p, slices.Clone(columns), keepJSONB})
+	}
+	return p, err
 }
 
 func (s *scope) project(columns []Column, keepJSONB bool) (*projection, error) {

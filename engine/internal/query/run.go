@@ -60,9 +60,30 @@ func (p *Plan) startScan(ctx context.Context, mayLimit bool) (rows source, limit
 			return nil, false, err
 		}
 	}
-	limited = mayLimit && (p.filter == nil || known != nil && known.residual == nil && all(p.fragments, known.covers))
+	exact := known != nil && known.residual == nil && all(p.fragments, known.covers)
+	limited = mayLimit && (p.filter == nil || exact)
+	if exact && known.rows.Len() <= int64(min(scatteredPieceRows, p.request.BatchSize)) && p.request.BatchBytes == 0 {
+		return p.fetchFew(ctx, known.rows, limited), limited, nil
+	}
 	c := p.newCutter(known, limited)
 	return &piped{pipeline: scan(ctx, c, portion.release, scanBatches), ctx: sched.Detach(ctx), cleanUp: c.close}, limited, nil
+}
+
+// fetchFew reads some rows as a take does, which makes one batch of them and not one for each fragment.
+func (p *Plan) fetchFew(ctx context.Context, rows rowid.Selection, limited bool) source {
+	addresses := make([]uint64, 0, rows.Len())
+	for _, f := range p.fragments {
+		for _, offset := range rows.Offsets(f.ID) {
+			addresses = append(addresses, rowid.Address(f.ID, offset))
+		}
+	}
+	if limited {
+		addresses = addresses[min(p.request.Offset, int64(len(addresses))):]
+		addresses = addresses[:min(p.limit(), int64(len(addresses)))]
+	}
+	unfiltered := *p
+	unfiltered.reads = p.reads[:p.outputReads]
+	return unfiltered.fetching(ctx, hits{addresses: addresses})
 }
 
 func all(fragments []*table.Fragment, holds func(*table.Fragment) bool) bool {

@@ -3,6 +3,7 @@ package query
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -22,6 +23,7 @@ type scope struct {
 	bindable func() *arrow.Schema
 	// everything is the projection of all the table's columns, which most queries share.
 	everything func() (*projection, error)
+	last       atomic.Pointer[recentProjection]
 }
 
 func scopeOf(snapshot *table.Snapshot, blobs BlobHandling) *scope {
