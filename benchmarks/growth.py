@@ -27,6 +27,15 @@ def varied(args: argparse.Namespace, **changes: float) -> argparse.Namespace:
     return changed
 
 
+def warm(args: argparse.Namespace) -> None:
+    """Read the tables, since a few takes would leave most of a large one on disk."""
+    buffer = bytearray(1 << 20)
+    for path in compare.inputs(args).rglob("*.lance"):
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
+
+
 def measure(name: str, args: argparse.Namespace) -> str:
     single = varied(args, threads=1)
     settings = [args, varied(args, scale=GROWTH * args.scale), single, single]
@@ -35,6 +44,8 @@ def measure(name: str, args: argparse.Namespace) -> str:
         usual, large, *singles = [
             stack.enter_context(compare.worker(args.module, name, each)) for each in settings
         ]
+        for each in settings[:2]:
+            warm(each)
         deadline = time.monotonic() + args.seconds
         while len(runs["usual"]) < 3 or time.monotonic() < deadline:
             for label, ask in ("usual", usual), ("large", large), ("single", singles[0]):
