@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -62,12 +63,9 @@ func TestWhatIsRestoredOrTaggedMeanwhileKeepsItsFiles(t *testing.T) {
 	for _, tag := range []bool{false, true} {
 		in := memory.New("memory://t")
 		first, last := overwritten(t, in)
-		reads := 0
+		var reads atomic.Int32
 		in.Inject(func(call memory.Call) memory.Fault {
-			if call.Path == first.Naming.Path(1) {
-				reads++
-			}
-			if reads == 2 { // The version has been chosen, but not yet removed.
+			if call.Path == first.Naming.Path(1) && reads.Add(1) == 2 { // The version has been chosen, but not yet removed.
 				in.Inject(nil)
 				if tag {
 					require.NoError(t, first.CreateTag(t.Context(), "late"))
@@ -82,7 +80,7 @@ func TestWhatIsRestoredOrTaggedMeanwhileKeepsItsFiles(t *testing.T) {
 		require.NoError(t, err)
 		names, _ := in.Names(t.Context(), "data")
 		require.Contains(t, names, "1.lance")
-		require.Equal(t, 2, reads)
+		require.EqualValues(t, 2, reads.Load())
 	}
 }
 
