@@ -90,3 +90,15 @@ func BenchmarkEncode(b *testing.B) {
 		table.Encode(out, ends, text, offsets)
 	}
 }
+
+func BenchmarkTrain(b *testing.B) {
+	mem.SetScribbling(false)
+	_, _, sample := phrases(rand.New(rand.NewPCG(1, 2)), SampleBytes/24, 8)
+	for i := range sample {
+		sample[i] = bytes.ReplaceAll(sample[i], []byte{separator}, []byte{separator - 1})
+	}
+	for b.Loop() {
+		table, _ := Train(sample)
+		table.Release()
+	}
+}

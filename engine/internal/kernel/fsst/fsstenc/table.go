@@ -84,7 +84,7 @@ var tables = sync.Pool{New: func() any { return new(Table) }}
 func (t *Table) Release() { tables.Put(t) }
 
 // fill makes the table of the first candidates that find room.
-func (t *Table) fill(candidates []candidate) {
+func (t *Table) fill(candidates []symbol) {
 	for slot := range t.longBytes {
 		// A free slot matches only a word that never hashes to it.
 		t.longBytes[slot], t.longMasks[slot], t.longSteps[slot] = 0, ^uint64(0), 0
@@ -111,7 +111,7 @@ func (t *Table) fill(candidates []candidate) {
 			t.longBytes[slot], t.longMasks[slot] = c.bytes, 1<<(8*c.length)-1
 			t.longSteps[slot] = stepOf(len(t.symbols), c.length)
 		}
-		t.symbols = append(t.symbols, c.symbol)
+		t.symbols = append(t.symbols, c)
 	}
 	for filled := 256; filled < len(t.shortSteps); filled *= 2 {
 		copy(t.shortSteps[filled:], t.shortSteps[:filled])

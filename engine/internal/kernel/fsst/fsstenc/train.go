@@ -1,7 +1,6 @@
 package fsstenc
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 )
@@ -10,117 +9,169 @@ import (
 const SampleBytes = 24 << 10
 
 // While training, the tokens from 256 on stand for literal bytes.
-const tokenCount = 512
-
-type candidate struct {
-	symbol
-	gain int
-}
+const (
+	firstLiteral = 256
+	tokenCount   = 512
+)
 
 // census counts the tokens of an encoded sample, and the pairs of neighbours.
 type census struct {
+	text, codes   []byte
+	offsets, ends []uint32
+
 	singles [tokenCount]int
 	pairs   [tokenCount * tokenCount]uint16
 	seen    []uint32 // the pairs that occurred
-	gains   map[symbol]int
+	ranking ranking
 }
 
-var censuses = sync.Pool{New: func() any { return &census{gains: map[symbol]int{}} }}
+var censuses = sync.Pool{New: func() any { return &census{ranking: ranking{places: map[uint64]int{}}} }}
 
 // Train finds symbols for a sample of values, and says what share of its size is left once it is encoded.
 // Each round encodes the sample, and keeps the symbols and pairs of symbols that covered the most text.
 func Train(sample [][]byte) (table *Table, share float64) {
 	table = tables.Get().(*Table)
-	counts := censuses.Get().(*census)
-	defer censuses.Put(counts)
+	c := censuses.Get().(*census)
+	defer censuses.Put(c)
 	table.fill(nil)
 	// The early rounds only look for directions, and a part of the sample shows them.
 	for _, stride := range []int{8, 4, 2, 1, 1} {
-		counts.take(table, sample, min(stride, 1+len(sample)/32), true)
-		table.fill(counts.candidates(table, 1+4/stride))
+		c.encode(table, sample, min(stride, 1+len(sample)/32))
+		c.count()
+		c.creditFirstBytes(table)
+		c.rankSingles(table, 1+4/stride)
+		c.rankPairs(table, 1+4/stride)
+		table.fill(c.ranking.drain())
 	}
-	counts.take(table, sample, 1, false)
-	table.fill(counts.candidates(table, 2))
-	read, written := counts.take(table, sample, 1+len(sample)/32, false)
-	return table, float64(written) / float64(max(read, 1))
+	c.encode(table, sample, 1)
+	c.count()
+	c.forgetPairs()
+	c.creditFirstBytes(table)
+	c.rankSingles(table, 2)
+	table.fill(c.ranking.drain())
+	c.encode(table, sample, 1)
+	return table, float64(len(c.codes)) / float64(max(len(c.text), 1))
 }
 
-func (c *census) take(table *Table, sample [][]byte, stride int, withPairs bool) (read, written int) {
-	clear(c.singles[:])
+func (c *census) encode(table *Table, sample [][]byte, stride int) {
+	c.text, c.offsets = c.text[:0], append(c.offsets[:0], 0)
 	for i := 0; i < len(sample); i += stride {
-		value, previous := sample[i], -1
-		for at := 0; at < len(value); {
-			found := table.matchData(wordAt(value, at, len(value)))
-			token, literal := int(found.code()), 256+int(value[at])
+		c.text = append(c.text, sample[i]...)
+		c.offsets = append(c.offsets, uint32(len(c.text)))
+	}
+	c.ends = slices.Grow(c.ends[:0], len(c.offsets))[:len(c.offsets)-1]
+	c.codes = table.Encode(slices.Grow(c.codes[:0], Room(len(c.text))), c.ends, c.text, c.offsets)
+}
+
+func (c *census) count() {
+	clear(c.singles[:])
+	// Each pair is noted, and stays only if it is new, which takes no branch.
+	seen, distinct := slices.Grow(c.seen, len(c.codes))[:len(c.codes)], 0
+	at := 0
+	for _, end := range c.ends {
+		for previous := -1; at < int(end); at++ {
+			token := int(c.codes[at])
 			if token == escape {
-				token = literal
-			} else if found.read() > 1 {
-				c.singles[literal]++ // Its first byte alone may serve better.
+				at++
+				token = firstLiteral + int(c.codes[at])
 			}
-			c.singles[token]++
-			if previous >= 0 && withPairs {
-				c.countPair(previous, token)
-				if found.read() > 1 {
-					c.countPair(previous, literal)
+			if c.singles[token]++; previous >= 0 {
+				pair := previous*tokenCount + token
+				times := c.pairs[pair]
+				if seen[distinct], c.pairs[pair] = uint32(pair), times+1; times == 0 {
+					distinct++
 				}
 			}
-			previous, at, written = token, at+found.read(), written+found.written()
+			previous = token
 		}
-		read += len(value)
 	}
-	return read, written
+	c.seen = seen[:distinct]
 }
 
-func (c *census) countPair(first, second int) {
-	pair := first*tokenCount + second
-	if c.pairs[pair] == 0 {
-		c.seen = append(c.seen, uint32(pair))
+// creditFirstBytes also counts each longer symbol as its first byte, which alone may serve better.
+func (c *census) creditFirstBytes(table *Table) {
+	for code, s := range table.symbols {
+		if s.length > 1 {
+			c.singles[firstLiteral+int(byte(s.bytes))] += c.singles[code]
+		}
 	}
-	c.pairs[pair]++
+	for _, pair := range c.seen {
+		if second := table.symbolOf(int(pair % tokenCount)); second.length > 1 {
+			shorter := pair - pair%tokenCount + firstLiteral + uint32(byte(second.bytes))
+			if c.pairs[shorter] == 0 {
+				c.seen = append(c.seen, shorter)
+			}
+			c.pairs[shorter] += c.pairs[pair]
+		}
+	}
 }
 
-// candidates ranks what occurred at least `least` times, and clears the pairs.
-func (c *census) candidates(table *Table, least int) []candidate {
-	symbolOf := func(token int) symbol {
-		if token >= 256 {
-			return symbol{uint64(token - 256), 1}
-		}
-		return table.symbols[token]
+func (t *Table) symbolOf(token int) symbol {
+	if token >= firstLiteral {
+		return symbol{uint64(token - firstLiteral), 1}
 	}
-	clear(c.gains)
+	return t.symbols[token]
+}
+
+func (c *census) rankSingles(table *Table, least int) {
 	for token, count := range c.singles {
 		if count == 0 {
 			continue
 		}
-		s := symbolOf(token)
+		s := table.symbolOf(token)
 		if s.length == 1 {
 			count *= 8 // An escape costs double, and the sample misses rare bytes.
 		}
 		if count >= least {
-			c.gains[s] += count * s.length
+			c.ranking.add(s, count)
 		}
 	}
+}
+
+func (c *census) rankPairs(table *Table, least int) {
 	for _, pair := range c.seen {
-		count := int(c.pairs[pair])
-		if c.pairs[pair] = 0; count < least {
-			continue
+		if count := int(c.pairs[pair]); count >= least {
+			first, second := table.symbolOf(int(pair/tokenCount)), table.symbolOf(int(pair%tokenCount))
+			joined := symbol{first.bytes | second.bytes<<(8*first.length), min(first.length+second.length, maxLength)}
+			if first.length < maxLength && joined.bytes>>(8*joined.length-8) != 0 {
+				c.ranking.add(joined, count)
+			}
 		}
-		first, second := symbolOf(int(pair/tokenCount)), symbolOf(int(pair%tokenCount))
-		joined := symbol{first.bytes | second.bytes<<(8*first.length), min(first.length+second.length, maxLength)}
-		if first.length < maxLength && joined.bytes>>(8*joined.length-8) != 0 {
-			c.gains[joined] += count * joined.length
-		}
+	}
+	c.forgetPairs()
+}
+
+func (c *census) forgetPairs() {
+	for _, pair := range c.seen {
+		c.pairs[pair] = 0
 	}
 	c.seen = c.seen[:0]
-	ranked := make([]candidate, 0, len(c.gains))
-	for s, gain := range c.gains {
-		ranked = append(ranked, candidate{s, gain})
+}
+
+// ranking orders symbols by the text that they cover.
+type ranking struct {
+	places          map[uint64]int // by a symbol's bytes
+	symbols, ranked []symbol
+	scores          []int64 // minus the bytes covered << 32 | place, as plain numbers sort fastest
+}
+
+func (r *ranking) add(s symbol, count int) {
+	place, known := r.places[s.bytes]
+	if !known {
+		place = len(r.symbols)
+		r.places[s.bytes], r.symbols, r.scores = place, append(r.symbols, s), append(r.scores, int64(place))
 	}
-	slices.SortFunc(ranked, func(a, b candidate) int {
-		if a.gain != b.gain {
-			return b.gain - a.gain
-		}
-		return cmp.Compare(a.bytes, b.bytes)
-	})
-	return ranked
+	r.scores[place] -= int64(count*s.length) << 32
+}
+
+// drain returns the symbols, best first, and starts anew.
+func (r *ranking) drain() []symbol {
+	slices.Sort(r.scores)
+	r.ranked = r.ranked[:0]
+	for _, score := range r.scores {
+		r.ranked = append(r.ranked, r.symbols[uint32(score)])
+	}
+	clear(r.places)
+	r.symbols, r.scores = r.symbols[:0], r.scores[:0]
+	return r.ranked
 }
