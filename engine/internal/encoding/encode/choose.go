@@ -110,7 +110,10 @@ func (e *encoder) dictionaryPays(v *values) *dictionary {
 	if v.count <= fewValues {
 		return e.buildDictionary(v, v.count, pays)
 	}
-	distinct := e.estimateDistinct(v)
+	distinct := e.estimateDistinct(v, 1024)
+	if pays(distinct/3) && !pays(3*distinct) { // Only a close call is worth a larger sample.
+		distinct = e.estimateDistinct(v, 4096)
+	}
 	if !pays(distinct * 4 / 5) {
 		return nil
 	}

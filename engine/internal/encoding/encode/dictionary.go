@@ -118,16 +118,11 @@ func (t *codeTable) codeStrings(codes []uint32, v *values, first int) {
 
 // estimateDistinct extrapolates from how many values of a random sample occur once and twice (Chao and Lin).
 // It tends to fall short when some values are much rarer than others.
-func (e *encoder) estimateDistinct(v *values) int {
-	size := min(v.count, 4096, max(v.count/4, 64), max((1<<18)*v.count/max(v.size(), 1), 64))
+func (e *encoder) estimateDistinct(v *values, most int) int {
+	size := min(v.count, most, max(v.count/4, 64), max((1<<18)*v.count/max(v.size(), 1), 64))
 	table, seen := newCodeTable(&e.temp, size, size), make([]uint16, size)
-	taken, random := e.temp.zeroed(column.BitmapBytes(v.count)), rand.New(rand.NewPCG(1, 2))
-	for drawn := 0; drawn < size; {
-		if i := random.IntN(v.count); !column.Bit(taken, i) {
-			column.SetBit(taken, i)
-			seen[table.find(keyOf(v.at(i)), nil, i)]++
-			drawn++
-		}
+	for i, key := range e.sampleKeys(v, size) {
+		seen[table.find(key, nil, i)]++
 	}
 	var once, twice float64
 	for _, times := range seen {
@@ -137,6 +132,29 @@ func (e *encoder) estimateDistinct(v *values) int {
 		return len(table.firsts)
 	}
 	return len(table.firsts) + int(once*once/(2*twice+once*float64(size)/float64(v.count-size)))
+}
+
+// sampleKeys draws all slots before it reads any, so that the cache misses overlap.
+func (e *encoder) sampleKeys(v *values, size int) []uint64 {
+	keys := allocWords[uint64](&e.temp, size)[:0]
+	taken, random := e.temp.zeroed(column.BitmapBytes(v.count)), rand.NewPCG(1, 2)
+	for len(keys) < size {
+		if slot, _ := bits.Mul64(random.Uint64(), uint64(v.count)); !column.Bit(taken, int(slot)) {
+			column.SetBit(taken, int(slot))
+			keys = append(keys, slot)
+		}
+	}
+	if v.bits == 64 {
+		words := mem.View[uint64](v.data)
+		for i, slot := range keys {
+			keys[i] = words[slot]
+		}
+		return keys
+	}
+	for i, slot := range keys {
+		keys[i] = keyOf(v.at(int(slot)))
+	}
+	return keys
 }
 
 // buildDictionary gives up, and returns nil, as soon as the number of distinct values no longer pays.
