@@ -76,6 +76,15 @@ func Lock(ctx context.Context, mutex *sync.Mutex) {
 	}
 }
 
+// Send takes a place in a channel that serves as a semaphore.
+func Send(ctx context.Context, places chan<- struct{}) {
+	select {
+	case places <- struct{}{}:
+	default:
+		_ = Wait(ctx, func() error { places <- struct{}{}; return nil })
+	}
+}
+
 // Wait runs something that blocks, and lends out the token that ctx may carry meanwhile.
 // On a remote store, what it waits for is most likely another task's request, so other steps start too.
 func Wait(ctx context.Context, block func() error) error {
@@ -129,12 +138,20 @@ func (f *Future) Done() <-chan struct{} { return f.done }
 
 // Wait returns the work's error. It waits even if ctx is cancelled, so the work's buffers are safe to free afterwards.
 func (f *Future) Wait(ctx context.Context) error {
-	select {
-	case <-f.done:
-	default:
+	if !f.Ended() {
 		_ = Wait(ctx, func() error { <-f.done; return nil })
 	}
 	return f.err
+}
+
+// Ended reports whether Wait would return at once.
+func (f *Future) Ended() bool {
+	select {
+	case <-f.done:
+		return true
+	default:
+		return false
+	}
 }
 
 // firstError keeps the first error that it is given.

@@ -24,6 +24,17 @@ func (a *arena) Free() {
 	*a = arena{}
 }
 
+// Bytes is about how much memory it keeps.
+func (a *arena) Bytes() (total int64) {
+	for _, b := range a.buffers {
+		total += int64(len(b.bytes))
+	}
+	for _, held := range a.arrays {
+		total += column.Bytes(held)
+	}
+	return total
+}
+
 func (a *arena) adopt(other *arena) {
 	a.buffers, a.arrays = append(a.buffers, other.buffers...), append(a.arrays, other.arrays...)
 	*other = arena{}

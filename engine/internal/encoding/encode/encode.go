@@ -67,7 +67,7 @@ func (p Page) size() (size int) {
 	return size
 }
 
-// Output holds encoded pages until Free. They may point into the arrays that they were made from.
+// Output holds encoded pages until Free, with any array that they point into.
 type Output struct {
 	Pages []Page
 	arena

@@ -137,7 +137,8 @@ func (e *encoder) borrowVectors(pieces []arrow.Array) (done bool, err error) {
 		if v = e.fixedValuesOf(piece); v.masks != nil || piece.NullN() > 0 {
 			return false, nil
 		}
-		parts, rows = append(parts, v.data), rows+piece.Len()
+		piece.Retain()
+		parts, rows = append(parts, v.data), rows+e.temp.hold(piece).Len()
 	}
 	e.keepTemp()
 	return true, e.layoutPage(rows, zipLayout(&shredded{count: rows, layers: []pb.Layer{pb.Layer_ITEM}}, v), parts)

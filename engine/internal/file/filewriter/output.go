@@ -25,11 +25,7 @@ func newOutput(file store.Writer) *output { return &output{file: file, turn: mak
 
 // append writes whatever gather adds, in one call to the store.
 func (o *output) append(ctx context.Context, gather func(*appender) error) error {
-	select {
-	case o.turn <- struct{}{}:
-	default:
-		_ = sched.Wait(ctx, func() error { o.turn <- struct{}{}; return nil })
-	}
+	sched.Send(ctx, o.turn)
 	defer func() { <-o.turn }()
 	to := appender{size: uint64(o.size)}
 	if err := gather(&to); err != nil || len(to.parts) == 0 {

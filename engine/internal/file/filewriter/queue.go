@@ -17,7 +17,9 @@ import (
 const (
 	// Smaller pages share a job, since handing one to another core costs more than encoding it.
 	leastJobBytes = 512 << 10
-	// More jobs than this only wait for the file, however many cores there are.
+	// So much for each core may be encoded and wait for the file, which lets the others pass a slow page.
+	waitingBytesEach = 4 << 20
+	// More than this only waits for the file, however many cores there are.
 	mostQueuedBytes = 256 << 20
 )
 
@@ -44,6 +46,8 @@ type queue struct {
 	next      job
 	running   []job
 	bytes     int64
+	unencoded chan struct{} // holds an element for each such job
+	waiting   atomic.Int64  // bytes that are encoded, but not written
 	abandoned atomic.Bool
 }
 
@@ -55,10 +59,8 @@ func (q *queue) add(ctx context.Context, page cutPage, size int64) error {
 }
 
 func (q *queue) start(ctx context.Context) error {
-	for len(q.running) > max(3*sched.Threads()/2, 2) || len(q.running) > 1 && q.bytes > mostQueuedBytes {
-		if err := q.awaitOldest(ctx); err != nil {
-			return err
-		}
+	if err := q.makeRoom(ctx); err != nil {
+		return err
 	}
 	started, previous := q.next, q.last()
 	pages := started.pages
@@ -68,6 +70,21 @@ func (q *queue) start(ctx context.Context) error {
 	started.future = sched.Go(detached, func(ctx context.Context) error { return q.run(ctx, pages, previous, nil) })
 	q.next, q.running, q.bytes = job{}, append(q.running, started), q.bytes+started.bytes
 	return ctx.Err()
+}
+
+// makeRoom waits until one more job may run.
+func (q *queue) makeRoom(ctx context.Context) error {
+	if q.unencoded == nil {
+		q.unencoded = make(chan struct{}, sched.Threads()+1)
+	}
+	mostWaiting := int64(sched.Threads()) * waitingBytesEach
+	for len(q.running) > 0 && q.running[0].future.Ended() || len(q.running) > 1 && (q.waiting.Load() > mostWaiting || q.bytes > mostQueuedBytes) {
+		if err := q.awaitOldest(ctx); err != nil {
+			return err
+		}
+	}
+	sched.Send(ctx, q.unencoded)
+	return nil
 }
 
 func (q *queue) last() *sched.Future {
@@ -100,6 +117,9 @@ func (q *queue) drain(ctx context.Context) (err error) {
 
 // finish runs the last job on the caller's goroutine, so that a small file takes one write and no hand-off.
 func (q *queue) finish(ctx context.Context, tail func(*appender) error) error {
+	if err := q.makeRoom(ctx); err != nil {
+		return err
+	}
 	pages := q.next.pages
 	q.next = job{}
 	for _, running := range q.running {
@@ -126,19 +146,30 @@ func release(pages []cutPage) {
 	}
 }
 
-func (q *queue) run(ctx context.Context, pages []cutPage, previous *sched.Future, tail func(*appender) error) error {
-	defer release(pages)
-	err := sched.Compute(ctx, func(context.Context) error {
+func (q *queue) encode(ctx context.Context, pages []cutPage) (bytes int64, err error) {
+	err = sched.Compute(ctx, func(context.Context) error {
 		for i := range pages {
+			page := &pages[i]
 			if q.abandoned.Load() {
 				return errAbandoned
 			}
-			if err := pages[i].column.Encode(&pages[i].encoded, pages[i].pieces); err != nil {
+			if err := page.column.Encode(&page.encoded, page.pieces); err != nil {
 				return err
 			}
+			column.Release(page.pieces)
+			page.pieces, bytes = nil, bytes+page.encoded.Bytes()
 		}
 		return nil
 	})
+	return bytes, err
+}
+
+func (q *queue) run(ctx context.Context, pages []cutPage, previous *sched.Future, tail func(*appender) error) error {
+	defer release(pages)
+	bytes, err := q.encode(ctx, pages)
+	q.waiting.Add(bytes)
+	defer q.waiting.Add(-bytes)
+	<-q.unencoded
 	if previous != nil {
 		if earlier := previous.Wait(ctx); earlier != nil {
 			return earlier

@@ -145,7 +145,15 @@ func (w *Writer) Flush(ctx context.Context) (size int64, err error) {
 	return w.output.size, nil
 }
 
+// cutAll starts with text, which is the slowest to encode, so that the cores end together.
 func (w *Writer) cutAll(ctx context.Context) error {
+	for _, c := range w.columns {
+		if arrow.IsBaseBinary(c.Field().Type.ID()) && c.bytes >= leastPageBytes {
+			if err := w.cut(ctx, c); err != nil {
+				return err
+			}
+		}
+	}
 	for _, c := range w.columns {
 		if err := w.cut(ctx, c); err != nil {
 			return err
