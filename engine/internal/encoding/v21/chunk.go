@@ -77,11 +77,11 @@ func (d *chunkDecoder) decode(c *chunk, stored []byte, rows encoding.Rows) error
 		return err
 	}
 	if d.rep == nil {
-		if d.def != nil && levels != int(c.slots) {
+		if d.def != nil && levels != c.slots {
 			return repdef.ErrBadLevels
 		}
 		d.nesting.AppendFlat(d.shape, def, rows)
-		return d.values.Append(d.into, buffers, int(c.slots), rows)
+		return d.values.Append(d.into, buffers, c.slots, rows)
 	}
 	rep, err := d.reps.decode(d.rep, storedRep, levels)
 	if err != nil {
@@ -90,24 +90,24 @@ func (d *chunkDecoder) decode(c *chunk, stored []byte, rows encoding.Rows) error
 	if levels == 0 || c.continues != (rep[0] < d.shape.MaxRep) {
 		return repdef.ErrBadLevels
 	}
-	if rows.Len() == int(c.rows) {
+	if rows.Len() == c.rows {
 		return d.decodeAllLists(c, rep, def, buffers)
 	}
 	if err := d.choice.Choose(d.shape, rep, def, rows); err != nil {
 		return err
 	}
-	if d.choice.AllRows != int(c.rows) || d.choice.AllSlots != int(c.slots) {
+	if d.choice.AllRows != c.rows || d.choice.AllSlots != c.slots {
 		return repdef.ErrBadLevels
 	}
 	if err := d.nesting.AppendChosen(d.shape, rep, def, d.choice.Levels); err != nil || len(d.choice.Slots) == 0 {
 		return err
 	}
 	slots, _ := d.choice.Slots.Rows()
-	return d.values.Append(d.into, buffers, int(c.slots), slots)
+	return d.values.Append(d.into, buffers, c.slots, slots)
 }
 
 func (d *chunkDecoder) decodeAllLists(c *chunk, rep, def []uint16, buffers [][]byte) error {
-	rows, slots := d.nesting.Rows()+int(c.rows), d.nesting.Slots+int(c.slots)
+	rows, slots := d.nesting.Rows()+c.rows, d.nesting.Slots+c.slots
 	if c.continues {
 		rows--
 	}
@@ -120,7 +120,7 @@ func (d *chunkDecoder) decodeAllLists(c *chunk, rep, def []uint16, buffers [][]b
 	if c.slots == 0 {
 		return nil
 	}
-	return d.values.Append(d.into, buffers, int(c.slots), encoding.Span(0, int(c.slots)))
+	return d.values.Append(d.into, buffers, c.slots, encoding.Span(0, c.slots))
 }
 
 // levelBuffer holds the levels that were decoded last.

@@ -146,9 +146,10 @@ func (l *constant) findRows(rows int) bool {
 	return found == rows && l.milestones[0] == 0 && (l.def == nil || len(l.def) == len(l.rep))
 }
 
-func (*constant) queue(*encoding.Reads, encoding.Rows, []byte) ([]byte, error) { return nil, nil }
+func (*constant) queue(*output, *part) error { return nil }
 
-func (l *constant) decode(out *output, _ []byte, rows encoding.Rows) error {
+func (l *constant) decode(out *output, p *part) error {
+	rows := p.rows
 	first := out.nesting.Slots
 	memberless := out.values.Type.ID() == arrow.STRUCT && out.values.Members == nil // valid without a value
 	switch {

@@ -61,34 +61,42 @@ func (p *page) loadFullZip(buffers []encoding.Buffer, descriptor *pb.PageLayout_
 	return nil
 }
 
-func (l *fullZip) queueIndex(reads *encoding.Reads, rows encoding.Rows) ([]byte, error) {
+func (l *fullZip) queueIndex(out *output, p *part) (err error) {
 	if l.indexWidth == 0 {
-		return nil, nil
+		return nil
 	}
-	for start, end := range rows.Runs() {
-		reads.Wanted.Add(start*l.indexWidth, (end+1)*l.indexWidth)
+	for start, end := range p.rows.Runs() {
+		out.reads.Wanted.Add(start*l.indexWidth, (end+1)*l.indexWidth)
 	}
-	return reads.Queue(l.index)
+	p.index, err = out.reads.Queue(l.index)
+	return err
 }
 
-func (l *fullZip) queue(reads *encoding.Reads, rows encoding.Rows, index []byte) ([]byte, error) {
+func (l *fullZip) queue(out *output, p *part) (err error) {
 	if l.indexWidth == 0 {
-		reads.Wanted.AddScaled(rows, l.controlWidth+l.valueSize)
-		return reads.Queue(l.data)
+		out.reads.Wanted.AddScaled(p.rows, l.controlWidth+l.valueSize)
+	} else if err := l.addIndexed(&out.reads.Wanted, p.rows, p.index); err != nil {
+		return err
 	}
+	p.fetched, err = out.reads.Queue(l.data)
+	return err
+}
+
+func (l *fullZip) addIndexed(wanted *encoding.Extents, rows encoding.Rows, index []byte) error {
 	for firstRow, endRow := range rows.Runs() {
 		last := (endRow - firstRow) * l.indexWidth
 		start, end := codec.Uint(index, l.indexWidth), codec.Uint(index[last:], l.indexWidth)
 		if start > end || end > uint64(l.data.Size) {
-			return nil, errZip
+			return errZip
 		}
-		reads.Wanted.Add(int(start), int(end))
+		wanted.Add(int(start), int(end))
 		index = index[last+l.indexWidth:]
 	}
-	return reads.Queue(l.data)
+	return nil
 }
 
-func (l *fullZip) decode(out *output, fetched []byte, rows encoding.Rows) error {
+func (l *fullZip) decode(out *output, p *part) error {
+	fetched, rows := p.fetched, p.rows
 	decoder, symbols := codec.ValueSymbols(l.values)
 	if symbols == nil {
 		return l.unzip(&out.nesting, out.values, decoder, fetched, rows)

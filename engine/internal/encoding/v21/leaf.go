@@ -25,14 +25,6 @@ type leaf struct {
 	slotBytes atomic.Int64         // what 1024 variable-width values took last time
 }
 
-// part is the rows wanted of one page.
-type part struct {
-	number         int
-	rows           encoding.Rows
-	page           *page
-	index, fetched []byte
-}
-
 const (
 	// So many stored bytes are read and then decoded, while they are still in the core's own cache.
 	runBytes = 192 << 10
@@ -195,31 +187,34 @@ func (l *leaf) readInRuns(ctx context.Context, out *output) error {
 func (l *leaf) readRun(ctx context.Context, out *output) error {
 	run := out.run
 	out.run = run[:0]
-	err := l.fetch(ctx, &out.reads, run)
-	for _, p := range run {
+	err := l.fetch(ctx, out, run)
+	for i := range run {
+		p := &run[i]
 		if err == nil {
-			err = p.page.append(out, p.fetched, p.rows)
+			err = p.page.append(out, p)
 		}
 		mem.Free(p.index)
 		mem.Free(p.fetched)
 	}
 	clear(run)
+	clear(out.visits)
+	out.visits = out.visits[:0]
 	return err
 }
 
-func (l *leaf) fetch(ctx context.Context, reads *encoding.Reads, run []part) (err error) {
+func (l *leaf) fetch(ctx context.Context, out *output, run []part) error {
 	for i := range run {
-		if run[i].index, err = run[i].page.queueIndex(reads, run[i].rows); err != nil {
+		if err := run[i].page.queueIndex(out, &run[i]); err != nil {
 			return err
 		}
 	}
-	if err := reads.Run(ctx, l.Object); err != nil {
+	if err := out.reads.Run(ctx, l.Object); err != nil {
 		return err
 	}
 	for i := range run {
-		if run[i].fetched, err = run[i].page.queue(reads, run[i].rows, run[i].index); err != nil {
+		if err := run[i].page.queue(out, &run[i]); err != nil {
 			return err
 		}
 	}
-	return reads.Run(ctx, l.Object)
+	return out.reads.Run(ctx, l.Object)
 }

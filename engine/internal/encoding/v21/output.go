@@ -18,6 +18,7 @@ type output struct {
 
 	own, staged values.Builder
 	parts, run  []part
+	visits      []visit // of the run
 	reads       encoding.Reads
 	chunks      chunkDecoder
 }

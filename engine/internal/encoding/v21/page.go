@@ -18,18 +18,27 @@ import (
 
 // layout reads the rows of one page. It is immutable, and all of it is on the Go heap.
 type layout interface {
-	// queueIndex queues the bytes that say where the rows lie, if it takes any, and returns their pooled block.
-	queueIndex(reads *encoding.Reads, rows encoding.Rows) ([]byte, error)
+	// queueIndex queues the part's index: the bytes that say where its rows lie, if it takes any.
+	queueIndex(out *output, p *part) error
 	// queue does the same for the bytes of the rows, given those.
-	queue(reads *encoding.Reads, rows encoding.Rows, index []byte) ([]byte, error)
+	queue(out *output, p *part) error
 	// decode appends the rows, given their bytes.
-	decode(out *output, fetched []byte, rows encoding.Rows) error
+	decode(out *output, p *part) error
+}
+
+// part is the rows wanted of one page.
+type part struct {
+	number         int
+	rows           encoding.Rows
+	page           *page
+	index, fetched []byte // pooled
+	visits         []visit
 }
 
 // indexless is the queueIndex of a layout that knows where its rows lie.
 type indexless struct{}
 
-func (indexless) queueIndex(*encoding.Reads, encoding.Rows) ([]byte, error) { return nil, nil }
+func (indexless) queueIndex(*output, *part) error { return nil }
 
 // page is what must be known of a page before any of its rows can be read.
 type page struct {
@@ -89,7 +98,7 @@ type blobs struct {
 	shape *repdef.Shape
 }
 
-func (l blobs) decode(out *output, fetched []byte, rows encoding.Rows) error {
+func (l blobs) decode(out *output, p *part) error {
 	members, first := out.values.Members, out.values.Count
 	if len(members) != 2 || members[0].Bits != 64 || members[1].Bits != 64 {
 		return codec.ErrMismatch
@@ -98,7 +107,7 @@ func (l blobs) decode(out *output, fetched []byte, rows encoding.Rows) error {
 	defer pairs.free()
 	pairs.values = out.values
 	pairs.nesting.Start(onlyItem[:])
-	if err := l.layout.decode(pairs, fetched, rows); err != nil {
+	if err := l.layout.decode(pairs, p); err != nil {
 		return err
 	}
 	positions, sizes := mem.View[uint64](members[0].Data)[first:], mem.View[uint64](members[1].Data)[first:]
@@ -113,12 +122,12 @@ func (l blobs) decode(out *output, fetched []byte, rows encoding.Rows) error {
 }
 
 // decodePlain lets a layout that has no dictionary serve a column of dictionary type.
-func (p *page) decodePlain(out *output, fetched []byte, rows encoding.Rows) error {
+func (p *page) decodePlain(out *output, wanted *part) error {
 	coded := out.values
 	out.values = values.NewBuilder(coded.EntryType(), 0)
 	plain := out.values
 	defer plain.Free()
-	err := p.decode(out, fetched, rows)
+	err := p.decode(out, wanted)
 	if out.values = coded; err != nil {
 		return err
 	}
@@ -126,14 +135,14 @@ func (p *page) decodePlain(out *output, fetched []byte, rows encoding.Rows) erro
 }
 
 // append decodes rows, having checked that the page belongs to such a column as out.
-func (p *page) append(out *output, fetched []byte, rows encoding.Rows) error {
+func (p *page) append(out *output, wanted *part) error {
 	switch _, valueless := p.layout.(*constant); {
 	case !out.nesting.Fits(p.shape):
 		return repdef.ErrBadLevels
 	case p.dictionary != nil && !p.dictionary.Serves(out.values):
 		return codec.ErrMismatch
 	case p.dictionary == nil && out.values.IsCoded() && !valueless:
-		return p.decodePlain(out, fetched, rows)
+		return p.decodePlain(out, wanted)
 	}
-	return p.decode(out, fetched, rows)
+	return p.decode(out, wanted)
 }

@@ -1,0 +1,145 @@
+package v21
+
+import (
+	"math"
+	"sort"
+
+	"lance_go/engine/internal/encoding"
+	"lance_go/engine/internal/encoding/codec"
+	"lance_go/engine/internal/errs"
+)
+
+// chunk is where one chunk of a mini-block page lies, and what it holds.
+type chunk struct {
+	offset, size int
+	slots, rows  int  // rows counts every row that it has a part of
+	continues    bool // its first row began in an earlier chunk
+}
+
+// chunkTable finds the chunks of a page. A take looks into one for each value, so it is kept small.
+type chunkTable struct {
+	starts       []chunkStart // and then the page's end
+	lists        []listChunk  // likewise; nil without lists
+	chunksPerRow float64
+}
+
+type chunkStart struct{ word, row uint32 } // a word is 8 bytes
+
+type listChunk struct {
+	slots     uint32
+	continues bool
+}
+
+const mostChunkSlots = 1 << 20
+
+var errChunkTable = errs.Corrupt.Errorf("a page's chunks do not add up to its rows and bytes")
+
+// read takes a stored table of words of some width. Until readRowIndex, each slot counts as a row.
+func (t *chunkTable) read(stored []byte, width int, allSlots uint64, allBytes int) error {
+	if allSlots > math.MaxUint32 || allBytes/8 > math.MaxUint32 {
+		return errs.Unsupported.Errorf("a page of %d values in %d bytes", allSlots, allBytes)
+	}
+	count := len(stored) / width
+	t.starts = make([]chunkStart, count+1)
+	var words, first uint64
+	for i := range count {
+		entry := codec.Uint(stored[i*width:], width)
+		size, slots := entry>>4+1, uint64(1)<<(entry&15)
+		if i == count-1 {
+			slots = allSlots - first
+		}
+		if words, first = words+size, first+slots; slots > mostChunkSlots || size > 1<<27 || words > uint64(allBytes/8) {
+			return errChunkTable
+		}
+		t.starts[i+1] = chunkStart{uint32(words), uint32(first)}
+	}
+	if first != allSlots {
+		return errChunkTable
+	}
+	t.measure()
+	return nil
+}
+
+func (t *chunkTable) measure() {
+	last := max(len(t.starts)-2, 0)
+	t.chunksPerRow = float64(last) / float64(max(t.starts[last].row, 1))
+}
+
+func (t *chunkTable) readRowIndex(index []uint64, stride int) error {
+	count := len(t.starts) - 1
+	if stride < 2 || len(index) < stride*count {
+		return errChunkTable
+	}
+	t.lists = make([]listChunk, count+1)
+	rows := uint64(0)
+	for i := range count {
+		ended, goesOn := min(index[i*stride], mostChunkSlots), index[i*stride+1] > 0
+		t.lists[i].slots, t.lists[i+1].continues = t.starts[i+1].row-t.starts[i].row, goesOn
+		t.starts[i].row = uint32(rows)
+		if rows += ended; ended == 0 && !goesOn {
+			return errChunkTable
+		}
+	}
+	if t.lists[count].continues || rows > math.MaxUint32 {
+		return errChunkTable
+	}
+	t.starts[count].row = uint32(rows)
+	t.measure()
+	return nil
+}
+
+func (t *chunkTable) rows() int        { return int(t.starts[len(t.starts)-1].row) }
+func (t *chunkTable) storedBytes() int { return 8 * int(t.starts[len(t.starts)-1].word) }
+func (t *chunkTable) heldBytes() int   { return 8 * (len(t.starts) + len(t.lists)) }
+
+// endRow is one more than the last row that a chunk has a part of.
+func (t *chunkTable) endRow(i int) int {
+	if t.lists != nil && t.lists[i+1].continues {
+		return int(t.starts[i+1].row) + 1
+	}
+	return int(t.starts[i+1].row)
+}
+
+// find returns the first chunk that holds a part of a row. Chunks are mostly alike, so it starts
+// from a guess: a plain search would miss the cache at every step.
+func (t *chunkTable) find(row int) int {
+	count := len(t.starts) - 1
+	guess := min(int(float64(row)*t.chunksPerRow), count-1)
+	low, high := guess, guess+1
+	for step := 1; low > 0 && t.endRow(low-1) > row; step *= 4 {
+		low, high = max(low-step, 0), low
+	}
+	for step := 1; t.endRow(high-1) <= row; step *= 4 {
+		low, high = high, min(high+step, count)
+	}
+	return low + sort.Search(high-1-low, func(i int) bool { return t.endRow(low+i) > row })
+}
+
+// visit is a chunk, and the rows wanted of it, counted from its first.
+type visit struct {
+	chunk
+	wanted encoding.Rows
+	// fetched is the bytes of the chunk that those need. If windowed, they are only a part of its values.
+	fetched  encoding.Extent
+	windowed bool
+}
+
+// appendVisits appends the chunks that hold a part of some rows.
+func (t *chunkTable) appendVisits(visits []visit, rows encoding.Rows) []visit {
+	for i := 0; rows.Len() > 0; i++ {
+		if t.endRow(i) <= rows.Start() {
+			i = t.find(rows.Start())
+		}
+		start, next, endRow := t.starts[i], t.starts[i+1], t.endRow(i)
+		c := chunk{offset: 8 * int(start.word), size: 8 * int(next.word-start.word), rows: endRow - int(start.row)}
+		if c.slots = c.rows; t.lists != nil {
+			c.slots, c.continues = int(t.lists[i].slots), t.lists[i].continues
+		}
+		inside, rest := rows.Cut(endRow)
+		if endRow > int(next.row) {
+			_, rest = rows.Cut(int(next.row))
+		}
+		visits, rows = append(visits, visit{chunk: c, wanted: inside.From(int(start.row))}), rest
+	}
+	return visits
+}
