@@ -137,7 +137,7 @@ func (p *Plan) withoutOutputs() *Plan {
 // Thinner returns an owned batch with some of another's rows. Several may run at once.
 type Thinner func(arrow.RecordBatch) (arrow.RecordBatch, error)
 
-// Thinned returns a plain scan whose workers leave out the rows that thin does.
+// Thinned returns a plain scan whose workers may leave out the rows that thin does.
 func (p *Plan) Thinned(thin Thinner) *Plan {
 	thinned := *p
 	thinned.thin = thin

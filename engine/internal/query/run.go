@@ -148,14 +148,18 @@ func (p *Plan) Count(ctx context.Context) (int64, error) {
 	})
 }
 
-// Matches returns the live rows of the plan's fragments that pass its filter.
-func (p *Plan) Matches(ctx context.Context) (rows rowid.Selection, err error) {
+// EachMatch visits the live rows of the plan's fragments that pass its filter, some at a time and in order.
+func (p *Plan) EachMatch(ctx context.Context, visit func(rowid.Selected)) error {
 	if p.search != nil {
-		return nil, errs.Internal.Errorf("a search has hits, not matches")
+		return errs.Internal.Errorf("a search has hits, not matches")
 	}
-	_, err = p.accounted(ctx, "match", func(ctx context.Context) (_ int64, err error) {
-		rows, err = p.withoutOutputs().matches(ctx, nil)
-		return rows.Len(), err
+	_, err := p.accounted(ctx, "match", func(ctx context.Context) (rows int64, err error) {
+		err = p.withoutOutputs().eachMatch(ctx, nil, true, func(found match) {
+			if rows += found.count; found.count > 0 {
+				visit(rowid.Selected{Fragment: found.fragment.ID, Offsets: found.offsets})
+			}
+		})
+		return rows, err
 	})
-	return rows, err
+	return err
 }

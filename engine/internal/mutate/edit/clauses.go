@@ -14,6 +14,8 @@ import (
 	"lance_go/engine/internal/expr/cast"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/query"
+	"lance_go/engine/internal/rowid"
+	"lance_go/engine/internal/sched"
 	"lance_go/engine/internal/schema"
 	"lance_go/engine/internal/spill"
 )
@@ -56,13 +58,31 @@ func (j *join) act(ctx context.Context, batch arrow.RecordBatch, p pairs) (err e
 		j.counts.Deleted += int64(len(p.rows))
 		return nil
 	}
-	values, err := column.TakeBatch(batch, p.rows)
+	values, err := takeRows(ctx, batch, p.rows)
 	if err != nil {
 		return err
 	}
 	defer values.Release()
 	j.counts.Updated += values.NumRows()
 	return j.update(values, p.addresses)
+}
+
+func takeRows(ctx context.Context, batch arrow.RecordBatch, rows []uint32) (arrow.RecordBatch, error) {
+	return mapColumns(ctx, batch, func(a arrow.Array) (arrow.Array, error) { return column.Take(a, rows) })
+}
+
+// mapColumns works on the columns of a batch side by side. It has one at least.
+func mapColumns(ctx context.Context, batch arrow.RecordBatch, apply func(arrow.Array) (arrow.Array, error)) (arrow.RecordBatch, error) {
+	columns := make([]arrow.Array, batch.NumCols())
+	defer column.Release(columns)
+	err := sched.Each(ctx, len(columns), func(_ context.Context, i int) (err error) {
+		columns[i], err = apply(batch.Column(i))
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return array.NewRecordBatch(batch.Schema(), columns, int64(columns[0].Len())), nil
 }
 
 func (j *join) describeKey(batch arrow.RecordBatch, row uint32) string {
@@ -76,7 +96,7 @@ func (j *join) describeKey(batch arrow.RecordBatch, row uint32) string {
 
 // passing returns the pairs for which the condition holds.
 func (j *join) passing(ctx context.Context, batch arrow.RecordBatch, p pairs) (kept pairs, err error) {
-	values, err := column.TakeBatch(batch, p.rows)
+	values, err := takeRows(ctx, batch, p.rows)
 	if err != nil {
 		return kept, err
 	}
@@ -130,10 +150,12 @@ func (j *join) deleteUnmatched(ctx context.Context) error {
 	if j.DeleteUnmatched == nil {
 		return nil
 	}
-	return eachMatch(ctx, j.source, j.source.Snapshot.Fragments, *j.DeleteUnmatched, func(address uint64) {
-		if !j.matched.has(address) {
-			j.claimed.add(address)
-			j.counts.Deleted++
+	return eachMatch(ctx, j.source, j.source.Snapshot.Fragments, *j.DeleteUnmatched, func(rows rowid.Selected) {
+		for _, offset := range rows.Offsets {
+			if address := rowid.Address(rows.Fragment, offset); !j.matched.has(address) {
+				j.claimed.add(address)
+				j.counts.Deleted++
+			}
 		}
 	})
 }
@@ -153,7 +175,7 @@ func (j *join) insertFresh(ctx context.Context, r *rewriter) error {
 			wanted := column.NewBitmap(j.fresh[i], first, int(batch.NumRows()))
 			defer mem.Free(wanted)
 			first += int(batch.NumRows())
-			values, err := column.FilterBatch(batch, wanted)
+			values, err := mapColumns(ctx, batch, func(a arrow.Array) (arrow.Array, error) { return column.Filter(a, wanted) })
 			if err != nil {
 				return err
 			}

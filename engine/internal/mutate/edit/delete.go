@@ -34,7 +34,7 @@ func matching(ctx context.Context, source query.Source, fragments []*table.Fragm
 		return nil, err
 	}
 	rows := newMarks(source.Snapshot)
-	return rows, eachMatch(ctx, source, fragments, filter, func(address uint64) { rows.add(address) })
+	return rows, eachMatch(ctx, source, fragments, filter, rows.addAll)
 }
 
 // DeleteFrom returns a fragment without the rows that pass a filter, or nil if it has no others. It commits nothing.

@@ -46,14 +46,25 @@ func newMarks(snapshot *table.Snapshot) *marks {
 func (m *marks) add(address uint64) (already bool) {
 	id, offset := rowid.Split(address)
 	if m.last == nil || id != m.lastID {
-		if m.bitmaps[id] == nil {
-			m.bitmaps[id] = make([]uint64, (m.snapshot.Fragment(uint64(id)).PhysicalRows+63)/64)
-		}
-		m.lastID, m.last = id, m.bitmaps[id]
+		m.lastID, m.last = id, m.bitmapOf(id)
 	}
 	already = m.last[offset/64]>>(offset%64)&1 != 0
 	m.last[offset/64] |= 1 << (offset % 64)
 	return already
+}
+
+func (m *marks) addAll(rows rowid.Selected) {
+	bitmap := m.bitmapOf(rows.Fragment)
+	for _, offset := range rows.Offsets {
+		bitmap[offset/64] |= 1 << (offset % 64)
+	}
+}
+
+func (m *marks) bitmapOf(id uint32) []uint64 {
+	if m.bitmaps[id] == nil {
+		m.bitmaps[id] = make([]uint64, (m.snapshot.Fragment(uint64(id)).PhysicalRows+63)/64)
+	}
+	return m.bitmaps[id]
 }
 
 func (m *marks) has(address uint64) bool {
@@ -76,7 +87,7 @@ func (m *marks) count() (rows int64) {
 func (m *marks) bury(ctx context.Context) (updated []*pb.Fragment, removed []uint64, err error) {
 	ids := slices.Sorted(maps.Keys(m.bitmaps))
 	updated = make([]*pb.Fragment, len(ids))
-	err = sched.InTurn(ctx, len(ids), func(ctx context.Context, i int) error {
+	err = sched.Each(ctx, len(ids), func(ctx context.Context, i int) error {
 		f := m.snapshot.Fragment(uint64(ids[i]))
 		dead, err := m.snapshot.Deletions(ctx, f.Wire)
 		if dead = dead.Union(rowid.DeletionsFromWords(m.bitmaps[ids[i]])); err == nil && dead.Len() < f.PhysicalRows {
@@ -113,30 +124,13 @@ func requireCondition(filter query.Filter) error {
 	return nil
 }
 
-// eachMatch visits the addresses of the live rows that pass a filter, for a bounded number of rows at a time.
-func eachMatch(ctx context.Context, source query.Source, fragments []*table.Fragment, filter query.Filter, visit func(address uint64)) error {
-	const bytesEach = 16
-	for first := true; first || len(fragments) > 0; first = false { // A table without rows checks the filter too.
-		count, rows := 0, int64(0)
-		for ; count < len(fragments) && rows < spill.Budget()/bytesEach; count++ {
-			rows += fragments[count].PhysicalRows
-		}
-		plan, err := query.Prepare(ctx, source, query.Request{Columns: []query.Column{}, Filter: filter, Fragments: fragments[:count]})
-		if err != nil {
-			return err
-		}
-		matches, err := plan.Matches(ctx)
-		if err != nil {
-			return err
-		}
-		for _, selected := range matches {
-			for _, offset := range selected.Offsets {
-				visit(rowid.Address(selected.Fragment, offset))
-			}
-		}
-		fragments = fragments[count:]
+// eachMatch visits the live rows that pass a filter, some at a time.
+func eachMatch(ctx context.Context, source query.Source, fragments []*table.Fragment, filter query.Filter, visit func(rowid.Selected)) error {
+	plan, err := query.Prepare(ctx, source, query.Request{Columns: []query.Column{}, Filter: filter, Fragments: fragments})
+	if err != nil {
+		return err
 	}
-	return nil
+	return plan.EachMatch(ctx, visit)
 }
 
 // reading asks for some columns as they are stored, within a share of the budget.
