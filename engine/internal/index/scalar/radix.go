@@ -14,11 +14,10 @@ import (
 type pair struct{ word, id uint64 }
 
 const (
-	pairBytes   = 16
-	cachedPairs = 1 << 16 // fit in a core's cache
-	firstDigit  = 8       // bits
-	laterDigit  = 11
-	fewPairs    = 24
+	pairBytes  = 16
+	firstDigit = 8 // bits
+	laterDigit = 11
+	fewPairs   = 24
 	// Keys that share this many bytes are compared whole, which bounds recursion.
 	deepest = 16 * stretchBytes
 )
@@ -107,67 +106,6 @@ func (b bucket) split(ctx context.Context) (buckets []bucket, err error) {
 		}
 	}
 	return buckets, nil
-}
-
-// drain lends out a bucket's pairs in order, some at a time. It is a stable radix sort from the highest digit
-// down. The pairs' words start `depth` bytes into their keys.
-func (r records) drain(ctx context.Context, b bucket, depth int, use func([]pair) error) error {
-	if len(b) == 0 {
-		return nil
-	}
-	buckets, err := b.split(ctx)
-	for err == nil && len(buckets) == 1 && r.continues(b[0][0].word) {
-		depth += stretchBytes
-		if err = sched.Each(ctx, len(b), func(_ context.Context, i int) error { r.restretch(b[i], depth); return nil }); err == nil {
-			buckets, err = b.split(ctx)
-		}
-	}
-	if len(buckets) == 1 { // All the keys are equal.
-		for i := 0; err == nil && i < len(b); i++ {
-			err = use(b[i])
-		}
-		return err
-	}
-	for err == nil && len(buckets) > 0 {
-		if starts := nextWave(buckets); len(starts) > 1 {
-			err, buckets = r.drainWave(ctx, buckets[:len(starts)-1], starts, depth, use), buckets[len(starts)-1:]
-		} else {
-			err, buckets = r.drain(ctx, buckets[0], depth, use), buckets[1:]
-		}
-	}
-	return err
-}
-
-// nextWave takes small buckets from the front, enough for every core. It counts the pairs before each, and then all.
-func nextWave(buckets []bucket) (starts []int) {
-	starts = []int{0}
-	for _, next := range buckets {
-		taken, count := starts[len(starts)-1], next.len()
-		if count > cachedPairs || taken >= cachedPairs*sched.Threads() {
-			break
-		}
-		starts = append(starts, taken+count)
-	}
-	return starts
-}
-
-func (r records) drainWave(ctx context.Context, buckets []bucket, starts []int, depth int, use func([]pair) error) error {
-	sorted := allocPairs(starts[len(buckets)])
-	defer freePairs(sorted)
-	err := sched.Each(ctx, len(buckets), func(_ context.Context, i int) error {
-		pairs := sorted[starts[i]:starts[i]]
-		for _, block := range buckets[i] {
-			pairs = append(pairs, block...)
-		}
-		spare := allocPairs(len(pairs))
-		defer freePairs(spare)
-		r.sortCached(pairs, spare, depth)
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return use(sorted)
 }
 
 func (r records) sortCached(pairs, spare []pair, depth int) {

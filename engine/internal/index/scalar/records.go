@@ -111,6 +111,13 @@ func (r records) unpack(into *unpacked, pairs []pair) {
 	}
 }
 
+func (r records) bytes() (total int) {
+	for _, block := range r {
+		total += len(block)
+	}
+	return total
+}
+
 func (r records) free() {
 	for _, block := range r {
 		mem.Free(block)

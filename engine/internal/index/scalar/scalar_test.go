@@ -49,7 +49,12 @@ func TestRadixSortIsAStableSort(t *testing.T) {
 		}
 		var sorted []pair
 		blocks := bucket(slices.Collect(slices.Chunk(slices.Clone(pairs), 50_000)))
-		require.NoError(t, records(nil).drain(t.Context(), blocks, 0, func(some []pair) error { sorted = append(sorted, some...); return nil }))
+		require.NoError(t, records(nil).drain(t.Context(), blocks, func(k keys, ids []uint64) error {
+			for i, id := range ids {
+				sorted = append(sorted, pair{k.words[i], id})
+			}
+			return nil
+		}))
 		slices.SortFunc(pairs, func(a, b pair) int { return cmp.Or(cmp.Compare(a.word, b.word), cmp.Compare(a.id, b.id)) })
 		require.True(t, slices.Equal(pairs, sorted), name)
 	}

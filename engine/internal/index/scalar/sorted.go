@@ -9,7 +9,6 @@ import (
 
 	"lance_go/engine/internal/index/rowset"
 	"lance_go/engine/internal/mem"
-	"lance_go/engine/internal/sched"
 	"lance_go/engine/internal/spill"
 )
 
@@ -124,28 +123,10 @@ func (s *sortedInput) feedShards(ctx context.Context, in *input) (err error) {
 	})
 }
 
-const drainRows = 1 << 13
-
 // drain lends out the rows that have keys, in order, some at a time.
 func (s *sortedInput) drain(ctx context.Context, use func(k keys, ids []uint64) error) error {
 	if s.shards != nil {
 		return s.shards.drain(ctx, use)
 	}
-	slots := make([]unpacked, 2*sched.Threads())
-	return s.records.drain(ctx, s.pairs, 0, func(sorted []pair) error {
-		for round := range slices.Chunk(sorted, len(slots)*drainRows) {
-			shares := slices.Collect(slices.Chunk(round, drainRows))
-			err := sched.Each(ctx, len(shares), func(_ context.Context, i int) error {
-				s.records.unpack(&slots[i], shares[i])
-				return nil
-			})
-			for i := 0; err == nil && i < len(shares); i++ {
-				err = use(slots[i].keys, slots[i].ids)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return s.records.drain(ctx, s.pairs, use)
 }

@@ -10,9 +10,11 @@ func AtMost(bitmap []byte, levels []uint16, limit uint16) {
 		atMostBy32(&bitmap[0], &levels[0], groups, uint64(limit))
 		bitmap, levels = bitmap[4*groups:], levels[32*groups:]
 	}
-	clear(bitmap)
-	for i, level := range levels {
-		above := byte((uint32(limit) - uint32(level)) >> 31)
-		bitmap[i/8] |= (above ^ 1) << (i % 8)
+	for ; len(levels) > 0; bitmap = bitmap[1:] {
+		count, above := min(len(levels), 8), uint32(0)
+		for i, level := range levels[:count] {
+			above |= (uint32(limit) - uint32(level)) >> 31 << (i & 7)
+		}
+		bitmap[0], levels = byte(^above&(1<<count-1)), levels[count:]
 	}
 }
