@@ -2,6 +2,7 @@
 
 import json
 import logging
+import random
 import threading
 import time
 
@@ -42,6 +43,21 @@ def test_a_plan_has_logged_once_when_its_call_returns(ds, events, run, rows):
     )
     assert (event["uri"], event["version"]) == (ds.uri, 1)
     assert event["iops"] > 0 and event["bytes_read"] > 0 and isinstance(event["duration_us"], int)
+
+
+@pytest.mark.parametrize("nest", [lambda text: text, lambda text: text and [text, text[:300]]])
+def test_repeated_takes_of_wide_values_stop_reading_their_offsets(tmp_path, events, nest):
+    draw = random.Random(1)
+    texts = [None if i % 9 == 0 else draw.randbytes(draw.randrange(300, 600)) for i in range(ROWS)]
+    table = pa.table({"wide": [nest(text) for text in texts]})
+    ds = lance.write_dataset(table, tmp_path)
+    for _ in range(40):
+        row = draw.randrange(ROWS)
+        assert ds.take([row]) == table.slice(row, 1)
+    assert [event["requests"] for event in events("execution")][1::38] == [2, 1]
+    rows = [0, 1, 2, *draw.sample(range(ROWS), 200), ROWS - 1]
+    assert ds.take(rows) == table.take(rows)
+    assert ds.to_table() == table
 
 
 def test_abandoned_and_failed_scans_log_too(ds, events):

@@ -7,8 +7,8 @@ import (
 	"lance_go/engine/internal/store"
 )
 
-// Reading this much in vain costs about as much as one more call to the page cache.
-const cheapGap = 2048
+// CheapGap is how many bytes cost about as much to read in vain as one more call to the page cache.
+const CheapGap = 2048
 
 // Reads collects extents of one file's buffers, and reads them in one request. It keeps its room for the next.
 type Reads struct {
@@ -40,7 +40,7 @@ func (r *Reads) Queue(from Buffer) ([]byte, error) {
 func (r *Reads) QueueInto(from Buffer, out []byte) {
 	for extents := r.Wanted; len(extents) > 0; {
 		count := 1
-		for count < len(extents) && extents[count].Start-extents[count-1].End <= cheapGap {
+		for count < len(extents) && extents[count].Start-extents[count-1].End <= CheapGap {
 			count++
 		}
 		near, size := extents[:count], extents[:count].Total()

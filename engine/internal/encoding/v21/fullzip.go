@@ -1,6 +1,8 @@
 package v21
 
 import (
+	"sync/atomic"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lance_go/engine/internal/encoding"
@@ -21,7 +23,13 @@ type fullZip struct {
 	defBits     uint32
 	// In bytes. One of valueSize and lengthWidth is 0, and so is indexWidth without an index.
 	controlWidth, valueSize, lengthWidth, indexWidth int
+
+	// Takes read the index a row at a time until that has cost as much as reading it all. Then it is kept.
+	indexReads atomic.Int64
+	keptIndex  atomic.Pointer[[]byte]
 }
+
+const mostKeptIndexBytes = 8 << 20
 
 var errZip = errs.Corrupt.Errorf("a row does not fill the bytes that its page gives it")
 
@@ -57,33 +65,48 @@ func (p *page) loadFullZip(buffers []encoding.Buffer, descriptor *pb.PageLayout_
 		p.plain, p.plainBits = l.data, 8*l.valueSize
 	}
 	p.layout, p.shape, p.dataBytes = l, l.shape, l.data.Size
-	p.slots = min(int(descriptor.Slots), l.data.Size)
+	if p.slots = min(int(descriptor.Slots), l.data.Size); l.index.Size <= mostKeptIndexBytes {
+		p.heldBytes += l.index.Size
+	}
 	return nil
 }
 
 func (l *fullZip) queueIndex(out *output, p *part) (err error) {
-	if l.indexWidth == 0 {
+	if p.wholeIndex = l.keptIndex.Load(); l.indexWidth == 0 || p.wholeIndex != nil {
 		return nil
 	}
 	for start, end := range p.rows.Runs() {
 		out.reads.Wanted.Add(start*l.indexWidth, (end+1)*l.indexWidth)
 	}
-	p.index, err = out.reads.Queue(l.index)
-	return err
+	if l.index.Size > mostKeptIndexBytes || l.indexReads.Add(int64(len(out.reads.Wanted)))*encoding.CheapGap < int64(l.index.Size) {
+		p.index, err = out.reads.Queue(l.index)
+		return err
+	}
+	whole := make([]byte, l.index.Size)
+	p.wholeIndex, out.reads.Wanted = &whole, append(out.reads.Wanted[:0], encoding.Extent{End: len(whole)})
+	out.reads.QueueInto(l.index, whole)
+	return nil
 }
 
 func (l *fullZip) queue(out *output, p *part) (err error) {
+	if p.wholeIndex != nil && l.keptIndex.Load() == nil {
+		l.keptIndex.Store(p.wholeIndex)
+	}
 	if l.indexWidth == 0 {
 		out.reads.Wanted.AddScaled(p.rows, l.controlWidth+l.valueSize)
-	} else if err := l.addIndexed(&out.reads.Wanted, p.rows, p.index); err != nil {
+	} else if err := l.addIndexed(&out.reads.Wanted, p); err != nil {
 		return err
 	}
 	p.fetched, err = out.reads.Queue(l.data)
 	return err
 }
 
-func (l *fullZip) addIndexed(wanted *encoding.Extents, rows encoding.Rows, index []byte) error {
-	for firstRow, endRow := range rows.Runs() {
+func (l *fullZip) addIndexed(wanted *encoding.Extents, p *part) error {
+	index := p.index
+	for firstRow, endRow := range p.rows.Runs() {
+		if p.wholeIndex != nil {
+			index = (*p.wholeIndex)[firstRow*l.indexWidth:]
+		}
 		last := (endRow - firstRow) * l.indexWidth
 		start, end := codec.Uint(index, l.indexWidth), codec.Uint(index[last:], l.indexWidth)
 		if start > end || end > uint64(l.data.Size) {

@@ -16,7 +16,7 @@ import (
 	"lance_go/engine/internal/store"
 )
 
-// layout reads the rows of one page. It is immutable, and all of it is on the Go heap.
+// layout reads the rows of one page. It is safe from many goroutines, and all of it is on the Go heap.
 type layout interface {
 	// queueIndex queues the part's index: the bytes that say where its rows lie, if it takes any.
 	queueIndex(out *output, p *part) error
@@ -31,7 +31,8 @@ type part struct {
 	number         int
 	rows           encoding.Rows
 	page           *page
-	index, fetched []byte // pooled
+	index, fetched []byte  // pooled
+	wholeIndex     *[]byte // in place of index
 	visits         []visit
 }
 
