@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"lance_go/engine/internal/encoding"
@@ -171,12 +170,12 @@ func (m *metadata) pages(column int) ([]encoding.Page, error) {
 		return *pages, nil
 	}
 	var pages []encoding.Page
-	first, fields := 0, wireFields{rest: c.stored}
-	for fields.next() {
-		if fields.number != 2 {
+	first, fields := 0, pb.Fields{Rest: c.stored}
+	for fields.Next() {
+		if fields.Number() != 2 {
 			continue
 		}
-		page, err := m.parsePage(fields.bytes)
+		page, err := m.parsePage(fields.Bytes)
 		if err != nil {
 			return nil, err
 		}
@@ -187,7 +186,7 @@ func (m *metadata) pages(column int) ([]encoding.Page, error) {
 			pages = append(pages, page)
 		}
 	}
-	if fields.failed {
+	if fields.Failed {
 		return nil, errPage
 	}
 	c.pages.Store(&pages)
@@ -197,20 +196,20 @@ func (m *metadata) pages(column int) ([]encoding.Page, error) {
 var errPage = damaged("the list of a column's pages cannot be parsed")
 
 func (m *metadata) parsePage(stored []byte) (page encoding.Page, err error) {
-	offsets, sizes, fields := make([]uint64, 0, 8), make([]uint64, 0, 8), wireFields{rest: stored}
-	for fields.next() {
-		switch fields.number {
+	offsets, sizes, fields := make([]uint64, 0, 8), make([]uint64, 0, 8), pb.Fields{Rest: stored}
+	for fields.Next() {
+		switch fields.Number() {
 		case 1:
-			offsets = fields.appendNumbers(offsets)
+			offsets = fields.AppendNumbers(offsets)
 		case 2:
-			sizes = fields.appendNumbers(sizes)
+			sizes = fields.AppendNumbers(sizes)
 		case 3:
-			page.Rows = int(min(fields.value, mostRows+1))
+			page.Rows = int(min(fields.Value, mostRows+1))
 		case 4: // EncodingBox.direct, Direct.content, Any.value
-			page.Descriptor = fieldOf(fieldOf(fieldOf(fields.bytes, 2), 1), 2)
+			page.Descriptor = pb.FieldOf(pb.FieldOf(pb.FieldOf(fields.Bytes, 2), 1), 2)
 		}
 	}
-	if fields.failed || len(offsets) != len(sizes) {
+	if fields.Failed || len(offsets) != len(sizes) {
 		return page, errPage
 	}
 	page.Buffers = make([]encoding.Buffer, len(offsets))
@@ -218,57 +217,4 @@ func (m *metadata) parsePage(stored []byte) (page encoding.Page, err error) {
 		page.Buffers[i], err = m.buffer(offsets[i], sizes[i])
 	}
 	return page, err
-}
-
-// wireFields steps through the fields of a protobuf message.
-type wireFields struct {
-	rest   []byte
-	failed bool
-	number protowire.Number
-	value  uint64 // of a varint
-	bytes  []byte // of a length-delimited field; nil for any other
-}
-
-func (f *wireFields) next() bool {
-	if len(f.rest) == 0 || f.failed {
-		return false
-	}
-	number, kind, tagSize := protowire.ConsumeTag(f.rest)
-	size := tagSize
-	switch f.number, f.value, f.bytes = number, 0, nil; {
-	case tagSize < 0:
-	case kind == protowire.VarintType:
-		f.value, size = protowire.ConsumeVarint(f.rest[tagSize:])
-	case kind == protowire.BytesType:
-		f.bytes, size = protowire.ConsumeBytes(f.rest[tagSize:])
-	default:
-		size = protowire.ConsumeFieldValue(number, kind, f.rest[tagSize:])
-	}
-	if f.failed = size < 0; !f.failed {
-		f.rest = f.rest[tagSize+size:]
-	}
-	return !f.failed
-}
-
-func (f *wireFields) appendNumbers(to []uint64) []uint64 {
-	if f.bytes == nil {
-		return append(to, f.value)
-	}
-	for packed := f.bytes; len(packed) > 0; {
-		value, size := protowire.ConsumeVarint(packed)
-		if f.failed = size < 0; f.failed {
-			break
-		}
-		to, packed = append(to, value), packed[size:]
-	}
-	return to
-}
-
-func fieldOf(message []byte, number protowire.Number) []byte {
-	for fields := (wireFields{rest: message}); fields.next(); {
-		if fields.number == number {
-			return fields.bytes
-		}
-	}
-	return nil
 }

@@ -11,13 +11,13 @@ import (
 	"lance_go/engine/internal/pb"
 )
 
-const manifestFragments protowire.Number = 2
+const manifestFragments = 2
 
-// The first byte of a field: its number, and whether a varint or a length follows.
+// The tag of a field: its number, and whether a varint or a length follows.
 const (
 	varint, delimited = 0, 2
 
-	fragmentTag = 2<<3 | delimited
+	fragmentTag = manifestFragments<<3 | delimited
 
 	fragmentID, fragmentFile, fragmentDeletions = 1<<3 | varint, 2<<3 | delimited, 3<<3 | delimited
 	fragmentRows, fragmentRowIDs                = 4<<3 | varint, 5<<3 | delimited
@@ -36,26 +36,23 @@ func parseWhole(data []byte, manifest *pb.Manifest) error {
 		fragments []*pb.Fragment
 		rest      []byte
 	)
-	for fields := (wireReader{rest: data}); len(fields.rest) > 0; {
-		if start := fields.rest; start[0] != fragmentTag {
-			number, _, size := protowire.ConsumeField(start)
-			if size < 0 || number == manifestFragments {
-				return proto.Unmarshal(data, manifest)
-			}
-			rest, fields.rest = append(rest, start[:size]...), start[size:]
-			continue
-		}
-		if !fields.next() {
+	for fields := (pb.Fields{Rest: data}); len(fields.Rest) > 0; {
+		start := fields.Rest
+		if !fields.Next() {
 			return proto.Unmarshal(data, manifest)
+		}
+		if fields.Tag != fragmentTag {
+			rest = append(rest, start[:len(start)-len(fields.Rest)]...)
+			continue
 		}
 		if fragments == nil {
 			const smallestFragment = 64
-			parser.blockSize = min(1+len(fields.rest)/max(len(fields.bytes), smallestFragment), 1024)
+			parser.blockSize = min(1+len(fields.Rest)/max(len(fields.Bytes), smallestFragment), 1024)
 			fragments = make([]*pb.Fragment, 0, parser.blockSize)
 		}
 		fragment := &take(&parser.fragments, parser.blockSize)[0]
-		if !parser.fragment(fields.bytes, fragment) {
-			if err := proto.Unmarshal(fields.bytes, fragment); err != nil {
+		if !parser.fragment(fields.Bytes, fragment) {
+			if err := proto.Unmarshal(fields.Bytes, fragment); err != nil {
 				return err
 			}
 		}
@@ -64,36 +61,6 @@ func parseWhole(data []byte, manifest *pb.Manifest) error {
 	err := proto.Unmarshal(rest, manifest)
 	manifest.Fragments = fragments
 	return err
-}
-
-// wireReader steps through fields whose tags take one byte, and that hold a varint or bytes.
-type wireReader struct {
-	rest  []byte
-	tag   byte
-	value uint64
-	bytes []byte
-}
-
-// next reports whether there is such a field. If not, rest says whether the message has ended.
-func (r *wireReader) next() bool {
-	if len(r.rest) < 2 || r.rest[0]&0x85 != 0 {
-		return false
-	}
-	size := 1
-	if r.tag, r.value = r.rest[0], uint64(r.rest[1]); r.value >= 0x80 {
-		if r.value, size = protowire.ConsumeVarint(r.rest[1:]); size < 0 {
-			return false
-		}
-	}
-	rest := r.rest[1+size:]
-	if r.tag&7 == delimited {
-		if r.value > uint64(len(rest)) {
-			return false
-		}
-		r.bytes, rest = rest[:r.value:r.value], rest[r.value:]
-	}
-	r.rest = rest
-	return true
 }
 
 type fragmentParser struct {
@@ -115,27 +82,27 @@ func take[T any](block *[]T, size int) []T {
 }
 
 func (p *fragmentParser) fragment(data []byte, fragment *pb.Fragment) bool {
-	fields := wireReader{rest: data}
-	for fields.next() {
-		switch fields.tag {
+	fields := pb.Fields{Rest: data}
+	for fields.Next() {
+		switch fields.Tag {
 		case fragmentID:
-			fragment.Id = fields.value
+			fragment.Id = fields.Value
 		case fragmentRows:
-			fragment.PhysicalRows = fields.value
+			fragment.PhysicalRows = fields.Value
 		case fragmentRowIDs:
-			fragment.RowIds = fields.bytes
+			fragment.RowIds = fields.Bytes
 		case fragmentUpdatedAt:
-			fragment.UpdatedAt = fields.bytes
+			fragment.UpdatedAt = fields.Bytes
 		case fragmentCreatedAt:
-			fragment.CreatedAt = fields.bytes
+			fragment.CreatedAt = fields.Bytes
 		case fragmentDeletions:
 			repeated := fragment.Deletions != nil
-			if fragment.Deletions = new(pb.DeletionFile); repeated || proto.Unmarshal(fields.bytes, fragment.Deletions) != nil {
+			if fragment.Deletions = new(pb.DeletionFile); repeated || proto.Unmarshal(fields.Bytes, fragment.Deletions) != nil {
 				return false
 			}
 		case fragmentFile:
 			file := &take(&p.files, p.blockSize)[0]
-			if !p.file(fields.bytes, file, len(fragment.Files)%len(p.columns)) {
+			if !p.file(fields.Bytes, file, len(fragment.Files)%len(p.columns)) {
 				return false
 			}
 			if fragment.Files == nil {
@@ -146,32 +113,32 @@ func (p *fragmentParser) fragment(data []byte, fragment *pb.Fragment) bool {
 			return false
 		}
 	}
-	return len(fields.rest) == 0
+	return !fields.Failed
 }
 
 func (p *fragmentParser) file(data []byte, file *pb.DataFile, place int) bool {
-	fields, ok := wireReader{rest: data}, true
-	for ok && fields.next() {
-		switch fields.tag {
+	fields, ok := pb.Fields{Rest: data}, true
+	for ok && fields.Next() {
+		switch fields.Tag {
 		case filePath:
-			file.Path, ok = unsafe.String(unsafe.SliceData(fields.bytes), len(fields.bytes)), utf8.Valid(fields.bytes)
+			file.Path, ok = unsafe.String(unsafe.SliceData(fields.Bytes), len(fields.Bytes)), utf8.Valid(fields.Bytes)
 		case fileFieldIDs:
-			ok = p.fieldIDs[place].parse(fields.bytes, &file.FieldIds)
+			ok = p.fieldIDs[place].parse(fields.Bytes, &file.FieldIds)
 		case fileColumns:
-			ok = p.columns[place].parse(fields.bytes, &file.Columns)
+			ok = p.columns[place].parse(fields.Bytes, &file.Columns)
 		case fileMajor:
-			file.Major = uint32(fields.value)
+			file.Major = uint32(fields.Value)
 		case fileMinor:
-			file.Minor = uint32(fields.value)
+			file.Minor = uint32(fields.Value)
 		case fileSize:
-			file.Size = fields.value
+			file.Size = fields.Value
 		case fileMetadataSize:
-			file.MetadataSize = fields.value
+			file.MetadataSize = fields.Value
 		default:
 			ok = false
 		}
 	}
-	return ok && len(fields.rest) == 0
+	return ok && !fields.Failed
 }
 
 // packedList remembers a list of numbers, since the next fragment is likely to have the same one.
