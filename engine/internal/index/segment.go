@@ -42,23 +42,27 @@ func (s *Segment) Names(ctx context.Context) ([]string, error) {
 	if len(s.Entry.Files) == 0 {
 		return s.Table.Store.Names(ctx, Folder(s.UUID))
 	}
+	return s.listedNames(), nil
+}
+
+func (s *Segment) listedNames() []string {
 	names := make([]string, len(s.Entry.Files))
 	for i, file := range s.Entry.Files {
 		names[i] = file.Name
 	}
-	return names, nil
+	return names
 }
+
+func (s *Segment) pathOf(name string) string { return Folder(s.UUID) + "/" + name }
 
 // Open opens one of the segment's Lance files. The caller closes it.
 func (s *Segment) Open(ctx context.Context, name string) (*file.Reader, error) {
-	reader, err := file.Open(ctx, s.Table.Store, Folder(s.UUID)+"/"+name, s.sizeOf(name), s.Table.Cache)
+	reader, err := file.Open(ctx, s.Table.Store, s.pathOf(name), s.sizeOf(name), s.Table.Cache)
 	return reader, s.Blame(err)
 }
 
 // Locate names one of the segment's files for users.
-func (s *Segment) Locate(name string) string {
-	return s.Table.Store.Locate(Folder(s.UUID) + "/" + name)
-}
+func (s *Segment) Locate(name string) string { return s.Table.Store.Locate(s.pathOf(name)) }
 
 func (s *Segment) sizeOf(name string) int64 {
 	for _, file := range s.Entry.Files {
@@ -100,13 +104,9 @@ func (s *Segment) Blame(err error) error {
 // suspects names the segment's files. Where they contradict each other or the table, any may be the wrong one.
 func (s *Segment) suspects() string {
 	const mostNamed = 8
-	folder, files := s.Table.Store.Locate(Folder(s.UUID)), s.Entry.Files
-	if len(files) == 0 || len(files) > mostNamed {
+	folder, names := s.Table.Store.Locate(Folder(s.UUID)), s.listedNames()
+	if len(names) == 0 || len(names) > mostNamed {
 		return "the files of " + folder
-	}
-	names := make([]string, len(files))
-	for i, file := range files {
-		names[i] = file.Name
 	}
 	return strings.Join(names, ", ") + " of " + folder
 }

@@ -17,6 +17,12 @@ const leastDirectBytes = 1024
 // places in the result. The zero value is any other column.
 type direct struct{ *values.Builder }
 
+// placesRows reports whether the table's files can read rows to given places.
+func (p *Plan) placesRows() bool {
+	format, err := schema.ParseFormat(p.Snapshot.FileVersion())
+	return err == nil && format != schema.Format20
+}
+
 func directFor(t arrow.DataType, rows int) direct {
 	bits, fixed := schema.FixedBits(t)
 	if !fixed || bits < 8*leastDirectBytes || bits%8 != 0 {

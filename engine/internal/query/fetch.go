@@ -144,7 +144,7 @@ func (p *Plan) readRuns(ctx context.Context, each stepper, runs []run, places []
 			r.close()
 		}
 	}()
-	for read := 0; read < len(reads) && places != nil; read++ {
+	for read := 0; read < len(reads) && places != nil && p.placesRows(); read++ {
 		directs[read] = directFor(reads[read].field.Type, len(places))
 	}
 	order, group := costliestFirst(reads), openRuns

@@ -10,11 +10,10 @@ import (
 )
 
 const (
-	// MaxExpansion is the most bytes that one code stands for.
-	MaxExpansion = 8
-	escape       = 255 // the next byte stands for itself
-	magic        = 0x46535354
-	block        = 32 // codes that the assembly takes at once. It reads a block ahead.
+	longestSymbol = 8
+	escape        = 255 // the next byte stands for itself
+	magic         = 0x46535354
+	block         = 32 // codes that the assembly takes at once. It reads a block ahead.
 )
 
 // Table maps codes to symbols. The assembly knows this layout.
@@ -38,7 +37,7 @@ func ParseTable(stored []byte) (*Table, error) {
 	}
 	table, count := Table{}, int(stored[0])
 	for code, length := range stored[8+8*count:][:count] {
-		if length > MaxExpansion {
+		if length > longestSymbol {
 			return nil, errs.Corrupt.Errorf("an FSST symbol of %d bytes", length)
 		}
 		table.symbols[code], table.lengths[code] = binary.LittleEndian.Uint64(stored[8+8*code:]), length
@@ -53,7 +52,7 @@ func ParseTable(stored []byte) (*Table, error) {
 }
 
 // Room is how many bytes Expand may write for so many codes.
-func Room(codes int) int { return MaxExpansion * (codes + block) }
+func Room(codes int) int { return longestSymbol * (codes + block) }
 
 // Marks is how many marks Expand may write for so many codes.
 func Marks(codes int) int { return codes + block + 1 }

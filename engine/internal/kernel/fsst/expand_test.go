@@ -24,7 +24,7 @@ func randomTable(random *rand.Rand, longest int) (*Table, [][]byte) {
 
 func TestExpandAgreesWithAModelAtEveryLength(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	table, symbols := randomTable(random, MaxExpansion)
+	table, symbols := randomTable(random, longestSymbol)
 	for count := range 200 {
 		codes, text, starts := []byte{}, []byte("kept"), map[int]uint32{}
 		for range count {
@@ -59,7 +59,7 @@ func TestWholeCodesKeepsAnEscapeWithItsByte(t *testing.T) {
 func FuzzExpandAgreesWithItsTwin(f *testing.F) {
 	f.Add(uint64(1), []byte("some \xff\x01 codes, \xff\xff\x02 and a last escape \xff"))
 	f.Fuzz(func(t *testing.T, seed uint64, codes []byte) {
-		table, _ := randomTable(rand.New(rand.NewPCG(seed, 0)), MaxExpansion)
+		table, _ := randomTable(rand.New(rand.NewPCG(seed, 0)), longestSymbol)
 		want, wantMarks := make([]byte, Room(len(codes))), make([]uint32, len(codes))
 		want = want[:table.expandInGo(want, 0, codes, wantMarks)]
 		marks := make([]uint32, Marks(len(codes)))
