@@ -58,6 +58,12 @@ func PlainBits(decoder Value) int {
 	return plain.bits
 }
 
+// IsPlainVariable reports whether strings or bytes are stored as they are.
+func IsPlainVariable(decoder Value) bool {
+	_, plain := decoder.(variableValue)
+	return plain
+}
+
 type flatValue struct{ bits int }
 
 func (c flatValue) Append(dst *values.Builder, stored []byte) error {

@@ -134,6 +134,10 @@ func (l *fullZip) decode(out *output, p *part) error {
 }
 
 func (l *fullZip) unzip(nesting *repdef.Builder, into *values.Builder, decoder codec.Value, fetched []byte, rows encoding.Rows) (err error) {
+	if l.controlWidth == 0 && l.lengthWidth > 0 && codec.IsPlainVariable(decoder) && into.IsVariable() {
+		nesting.Slots += rows.Len()
+		return l.unzipBytes(into, fetched, rows.Len())
+	}
 	var rep, def []uint16
 	found := 0
 	for len(fetched) > 0 || l.indexWidth == 0 && found < rows.Len() {
@@ -167,6 +171,30 @@ func (l *fullZip) unzip(nesting *repdef.Builder, into *values.Builder, decoder c
 		return nesting.AppendNested(l.shape, rep, def)
 	}
 	nesting.AppendFlat(l.shape, def, encoding.Span(0, found))
+	return nil
+}
+
+// unzipBytes is unzip for strings or bytes that have no levels and need no decoding.
+func (l *fullZip) unzipBytes(into *values.Builder, fetched []byte, rows int) error {
+	width := l.lengthWidth
+	if len(fetched) < rows*width {
+		return errZip
+	}
+	if err := into.Reserve(len(fetched) - rows*width); err != nil {
+		return err
+	}
+	data, ends := into.Data, into.GrowEnds(rows)
+	for i := range ends {
+		size := codec.Uint(fetched, width)
+		if size > uint64(len(fetched)-(rows-i)*width) {
+			return errZip
+		}
+		data, fetched = append(data, fetched[width:][:size]...), fetched[width:][size:]
+		ends[i] = uint32(len(data))
+	}
+	if into.Data = data; len(fetched) > 0 {
+		return errZip
+	}
 	return nil
 }
 
