@@ -17,6 +17,8 @@ type Builder struct {
 	Masks []values.Mask
 	// Slots counts the entries of group 0.
 	Slots int
+	// OnlyCounts says that nobody will take the offsets.
+	OnlyCounts bool
 
 	isList []bool
 	starts [][]uint32 // of each list's entries in the group below, the innermost first
@@ -155,9 +157,14 @@ func (b *Builder) appendSimpleLists(s *Shape, n int, rowStarts, itemless []uint6
 			return ErrBadLevels
 		}
 		first := len(starts)
-		for rest := word; rest != 0; rest &= rest - 1 {
-			starts = append(starts, uint32(slot+bits.TrailingZeros64(rest)-bits.OnesCount64(odd&(rest&-rest-1))))
+		if !b.OnlyCounts {
+			// Among long lists a word starts one row or none, which then takes no branch.
+			starts = append(starts, uint32(slot+bits.TrailingZeros64(word)))
+			for rest := word & (word - 1); rest != 0; rest &= rest - 1 {
+				starts = append(starts, uint32(slot+bits.TrailingZeros64(rest)-bits.OnesCount64(odd&(rest&-rest-1))))
+			}
 		}
+		starts = starts[:first+bits.OnesCount64(word)]
 		for rest := odd; rest != 0 && len(s.nullable) > 0; rest &= rest - 1 {
 			if def[64*w+bits.TrailingZeros64(rest)] == s.nullable[0].def {
 				b.Masks[s.nullable[0].layer].Unset(first + bits.OnesCount64(word&(rest&-rest-1)))

@@ -75,6 +75,9 @@ func (t *tree) add(field *schema.Field, columns encoding.Columns) (node, error) 
 			n.leaf, n.layer, n.stride = below.leaf, below.layer+1, below.stride
 		}
 	}
+	if n.leaf >= 0 && isList(field.Type) {
+		t.leaves[n.leaf].givesOffsets = true
+	}
 	repeats := 1
 	if fixed, ok := field.Type.(*arrow.FixedSizeListType); ok {
 		repeats = int(fixed.Len())

@@ -17,9 +17,10 @@ import (
 // leaf reads one column.
 type leaf struct {
 	*encoding.Column
-	field  *schema.Field
-	isList []bool // by layer
-	scale  int    // the column's rows for each of the table's: fixed-size lists of structs are flattened
+	field        *schema.Field
+	isList       []bool // by layer
+	scale        int    // the column's rows for each of the table's: fixed-size lists of structs are flattened
+	givesOffsets bool   // to a list above it
 
 	lastPage  atomic.Pointer[page] // spares a scan the cache, which may be off
 	slotBytes atomic.Int64         // what 1024 variable-width values took last time
@@ -110,6 +111,7 @@ func (l *leaf) prepare(out *output, parts []part, keepCodes bool) {
 	}
 	out.own.Start(kind, expected)
 	out.nesting.Start(l.isList)
+	out.nesting.OnlyCounts = !l.givesOffsets
 	if out.values = &out.own; keepCodes {
 		out.values.BorrowEntries()
 	}
