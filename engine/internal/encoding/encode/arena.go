@@ -27,7 +27,7 @@ func (a *arena) Free() {
 // Bytes is about how much memory it keeps.
 func (a *arena) Bytes() (total int64) {
 	for _, b := range a.buffers {
-		total += int64(len(b.bytes))
+		total += int64(cap(b.bytes))
 	}
 	for _, held := range a.arrays {
 		total += column.Bytes(held)

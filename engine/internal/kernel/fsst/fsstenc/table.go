@@ -37,7 +37,6 @@ func (s symbol) holdsSeparator() bool {
 //	u8 code | u8 literal, kept after an escape | u8 bytes written | u8 bytes read
 type step uint32
 
-func (s step) code() byte   { return byte(s) }
 func (s step) written() int { return int(s >> 16 & 3) }
 func (s step) read() int    { return int(s >> 24) }
 
