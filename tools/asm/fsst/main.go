@@ -11,6 +11,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/prefetch"
 )
 
 const (
@@ -92,6 +94,7 @@ func (e expander) mark() (bases [2]reg.Register) {
 		first := build.YMM()
 		bases[h] = build.GP64()
 		build.LEAQ(operand.Mem{Base: e.out, Index: e.at, Scale: 1}, bases[h])
+		prefetch.Beyond(operand.Mem{Base: bases[h]})
 		build.VMOVD(e.at.As32(), first.AsX())
 		build.VPBROADCASTD(first.AsX(), first)
 		for code := h * half; code < (h+1)*half; code += group {

@@ -10,6 +10,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/prefetch"
 )
 
 const (
@@ -70,6 +72,7 @@ func words(width int) {
 		move, register = build.MOVL, func() reg.Register { return build.GP32() }
 	}
 	eachGroup(broadcast("shift"), func(pick func(int) operand.Mem, done reg.Register) {
+		prefetch.Beyond(operand.Mem{Base: to, Index: done, Scale: uint8(width)})
 		for i := range group {
 			at, value := build.GP64(), register()
 			build.MOVL(pick(i), at.As32())
@@ -106,6 +109,8 @@ func short() {
 		build.VPMOVZXBD(sums, wide)
 		build.VPADDD(position, wide, wide)
 		build.VMOVDQU(wide, operand.Mem{Base: ends, Index: done, Scale: 4})
+		prefetch.Beyond(operand.Mem{Base: ends, Index: done, Scale: 4})
+		prefetch.Beyond(operand.Mem{Base: next})
 		build.VPSHUFD(operand.Imm(0xFF), wide, wide)
 		build.VPERMQ(operand.Imm(0xFF), wide, position)
 		for i := range group {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
+
+	"lance_go/tools/asm/prefetch"
 )
 
 func main() {
@@ -46,6 +48,7 @@ func expand(width int, broadcast func(...operand.Op)) {
 	build.MOVBQZX(operand.Mem{Base: lengths, Index: length, Scale: 1}, length)
 
 	build.Label("store")
+	prefetch.Beyond(operand.Mem{Base: out, Index: at, Scale: 1})
 	build.VMOVDQU(pattern, operand.Mem{Base: out, Index: at, Scale: 1})
 	build.VMOVDQU(pattern, operand.Mem{Base: out, Index: at, Scale: 1, Disp: 32})
 	build.ADDQ(operand.Imm(64), at)

@@ -56,7 +56,7 @@ type page struct {
 	plainBits int
 }
 
-// pageBytes is what any page takes in the cache. An FSST table takes about what it does in the descriptor.
+// pageBytes is what any page takes in the cache. An FSST table takes up to twice what it does in the descriptor.
 const pageBytes = 680
 
 var errBuffers = errs.Corrupt.Errorf("a page lacks a buffer that its layout needs")
@@ -67,7 +67,7 @@ func loadPage(ctx context.Context, object store.Object, stored *encoding.Page, e
 	if err != nil {
 		return nil, err
 	}
-	p := &page{rows: stored.Rows, slots: stored.Rows, heldBytes: pageBytes + len(stored.Descriptor)}
+	p := &page{rows: stored.Rows, slots: stored.Rows, heldBytes: pageBytes + 2*len(stored.Descriptor)}
 	return p, p.load(ctx, object, stored.Buffers, descriptor, entries)
 }
 

@@ -4,6 +4,7 @@ package fsst
 import (
 	"bytes"
 	"encoding/binary"
+	"sync"
 
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/kernel/cpu"
@@ -14,6 +15,9 @@ const (
 	escape        = 255 // the next byte stands for itself
 	magic         = 0x46535354
 	block         = 32 // codes that the assembly takes at once. It reads a block ahead.
+	wideBlock     = 64 // and with AVX-512
+	// Fewer codes than this touch less of the table by their symbols than by its planes.
+	leastWideCodes = 128
 )
 
 // Table maps codes to symbols. The assembly knows this layout.
@@ -23,6 +27,21 @@ type Table struct {
 	// and, in its high half, of that code plus 128. Each row is XORed with the one before.
 	steps   [128]uint8
 	lengths [256]uint8
+
+	planes     *planes // made when first needed
+	makePlanes sync.Once
+}
+
+// planes holds the symbols' first bytes, their second bytes and so on, and last their lengths.
+type planes [longestSymbol + 1][256]uint8
+
+func (t *Table) transpose() {
+	t.planes = &planes{longestSymbol: t.lengths}
+	for code, symbol := range t.symbols {
+		for i := range t.lengths[code] {
+			t.planes[i][code] = byte(symbol >> (8 * i))
+		}
+	}
 }
 
 // ParseTable reads a stored table. It returns nil if the table says that the values are not compressed.
@@ -55,7 +74,7 @@ func ParseTable(stored []byte) (*Table, error) {
 func Room(codes int) int { return longestSymbol * (codes + block) }
 
 // Marks is how many marks Expand may write for so many codes.
-func Marks(codes int) int { return codes + block + 1 }
+func Marks(codes int) int { return codes + wideBlock + 1 }
 
 // Expand appends the text of codes to out, which must have Room and stay under 4 GiB. Marks[i] becomes
 // out's length before code i, for i up to len(codes): so one call expands many values, and no branch
@@ -63,6 +82,11 @@ func Marks(codes int) int { return codes + block + 1 }
 func (t *Table) Expand(out, codes []byte, marks []uint32) []byte {
 	at, room := uint32(len(out)), out[:len(out)+Room(len(codes))]
 	marks = marks[:Marks(len(codes))]
+	if cpu.AVX512 && len(codes) >= leastWideCodes {
+		t.makePlanes.Do(t.transpose)
+		marks[len(codes)] = expandWide(&t.planes[0][0], &room[0], at, &codes[0], len(codes), &marks[0])
+		return out[:marks[len(codes)]]
+	}
 	if blocks := (len(codes) + block - 1) / block; cpu.AVX2 && blocks > 0 && cap(codes) >= (blocks+1)*block {
 		marks[blocks*block] = expandBlocks(&t.symbols[0], &room[0], at, &codes[0], blocks, &marks[0])
 		if placeEscaped(room, codes, marks) {

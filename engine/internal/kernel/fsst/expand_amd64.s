@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func expandBlocks(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) uint32
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·expandBlocks(SB), NOSPLIT, $64-52
 	MOVQ           table+0(FP), R8
 	MOVQ           out+8(FP), R9
@@ -84,6 +84,7 @@ block:
 	MOVQ           16(SP), CX
 	MOVQ           24(SP), DX
 	LEAQ           (R9)(DI*1), R13
+	PREFETCHT0     1024(R13)
 	VMOVD          DI, X3
 	VPBROADCASTD   X3, Y3
 	VPMOVZXBD      (SP), Y4
@@ -95,6 +96,7 @@ block:
 	MOVBLZX        47(SP), SI
 	ADDQ           SI, DI
 	LEAQ           (R9)(DI*1), R14
+	PREFETCHT0     1024(R14)
 	VMOVD          DI, X3
 	VPBROADCASTD   X3, Y3
 	VPMOVZXBD      16(SP), Y4

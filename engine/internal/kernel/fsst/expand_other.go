@@ -2,5 +2,8 @@
 
 package fsst
 
-// cpu.AVX2 is false here, so this never runs.
-var expandBlocks func(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) uint32
+// cpu.AVX2 and cpu.AVX512 are false here, so these never run.
+var (
+	expandBlocks func(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) uint32
+	expandWide   func(planes, out *byte, at uint32, codes *byte, count int, marks *uint32) uint32
+)

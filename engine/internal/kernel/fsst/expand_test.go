@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"lance_go/engine/internal/kernel/cpu"
 )
 
 func randomTable(random *rand.Rand, longest int) (*Table, [][]byte) {
@@ -22,10 +24,22 @@ func randomTable(random *rand.Rand, longest int) (*Table, [][]byte) {
 	return table, symbols
 }
 
-func TestExpandAgreesWithAModelAtEveryLength(t *testing.T) {
+// withEachKernel runs a check on the narrower assembly too, where the CPU would take the wider.
+func withEachKernel(t *testing.T, check func(*testing.T)) {
+	t.Helper()
+	available := cpu.AVX512
+	defer func() { cpu.AVX512 = available }()
+	for _, cpu.AVX512 = range slices.Compact([]bool{false, available}) {
+		check(t)
+	}
+}
+
+func TestExpandAgreesWithAModelAtEveryLength(t *testing.T) { withEachKernel(t, checkEveryLength) }
+
+func checkEveryLength(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	table, symbols := randomTable(random, longestSymbol)
-	for count := range 200 {
+	for count := range 400 {
 		codes, text, starts := []byte{}, []byte("kept"), map[int]uint32{}
 		for range count {
 			starts[len(codes)] = uint32(len(text))
@@ -50,6 +64,17 @@ func TestExpandAgreesWithAModelAtEveryLength(t *testing.T) {
 	}
 }
 
+func TestExpandPairsUpARunOfEscapesWhereverItLies(t *testing.T) {
+	table, _ := randomTable(rand.New(rand.NewPCG(1, 2)), longestSymbol)
+	for start := range wideBlock + 2 {
+		for _, run := range []int{1, 2, 3, 4, wideBlock, 2*wideBlock + 1} {
+			codes := make([]byte, 3*wideBlock+4)
+			copy(codes[start:], bytes.Repeat([]byte{escape}, run))
+			requireTwinsAgree(t, table, codes)
+		}
+	}
+}
+
 func TestWholeCodesKeepsAnEscapeWithItsByte(t *testing.T) {
 	require.Equal(t, 2, WholeCodes([]byte{1, 2, 3}, 2))
 	require.Equal(t, 1, WholeCodes([]byte{1, escape, 3, 4}, 2))
@@ -58,10 +83,18 @@ func TestWholeCodesKeepsAnEscapeWithItsByte(t *testing.T) {
 
 func FuzzExpandAgreesWithItsTwin(f *testing.F) {
 	f.Add(uint64(1), []byte("some \xff\x01 codes, \xff\xff\x02 and a last escape \xff"))
+	f.Add(uint64(2), bytes.Repeat([]byte("enough \xff\xff\xff\x01 for the wide kernel"), 6))
 	f.Fuzz(func(t *testing.T, seed uint64, codes []byte) {
 		table, _ := randomTable(rand.New(rand.NewPCG(seed, 0)), longestSymbol)
-		want, wantMarks := make([]byte, Room(len(codes))), make([]uint32, len(codes))
-		want = want[:table.expandInGo(want, 0, codes, wantMarks)]
+		requireTwinsAgree(t, table, codes)
+	})
+}
+
+func requireTwinsAgree(t *testing.T, table *Table, codes []byte) {
+	t.Helper()
+	want, wantMarks := make([]byte, Room(len(codes))), make([]uint32, len(codes))
+	want = want[:table.expandInGo(want, 0, codes, wantMarks)]
+	withEachKernel(t, func(t *testing.T) {
 		marks := make([]uint32, Marks(len(codes)))
 		require.Equal(t, want, table.Expand(make([]byte, 0, cap(want)), slices.Grow(codes, 2*block), marks))
 		require.Equal(t, wantMarks, marks[:len(codes)])

@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func gather32(to *byte, from *byte, picks *uint32, count int, shift uint32, last uint32) int
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·gather32(SB), NOSPLIT, $0-48
 	MOVQ         to+0(FP), AX
 	MOVQ         from+8(FP), CX
@@ -19,47 +19,48 @@ TEXT ·gather32(SB), NOSPLIT, $0-48
 	XORQ         DI, DI
 
 group:
-	VMOVDQU (BX)(DI*4), Y2
-	VPADDD  Y0, Y2, Y2
-	VPMAXUD Y1, Y2, Y2
-	VPXOR   Y1, Y2, Y2
-	VPTEST  Y2, Y2
-	JNZ     end
-	MOVL    (BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVL    (CX)(R8*4), R8
-	MOVL    R8, (AX)(DI*4)
-	MOVL    4(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVL    (CX)(R8*4), R8
-	MOVL    R8, 4(AX)(DI*4)
-	MOVL    8(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVL    (CX)(R8*4), R8
-	MOVL    R8, 8(AX)(DI*4)
-	MOVL    12(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVL    (CX)(R8*4), R8
-	MOVL    R8, 12(AX)(DI*4)
-	MOVL    16(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVL    (CX)(R8*4), R8
-	MOVL    R8, 16(AX)(DI*4)
-	MOVL    20(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVL    (CX)(R8*4), R8
-	MOVL    R8, 20(AX)(DI*4)
-	MOVL    24(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVL    (CX)(R8*4), R8
-	MOVL    R8, 24(AX)(DI*4)
-	MOVL    28(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVL    (CX)(R8*4), R8
-	MOVL    R8, 28(AX)(DI*4)
-	ADDQ    $0x08, DI
-	CMPQ    DI, SI
-	JB      group
+	VMOVDQU    (BX)(DI*4), Y2
+	VPADDD     Y0, Y2, Y2
+	VPMAXUD    Y1, Y2, Y2
+	VPXOR      Y1, Y2, Y2
+	VPTEST     Y2, Y2
+	JNZ        end
+	PREFETCHT0 1024(AX)(DI*4)
+	MOVL       (BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVL       (CX)(R8*4), R8
+	MOVL       R8, (AX)(DI*4)
+	MOVL       4(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVL       (CX)(R8*4), R8
+	MOVL       R8, 4(AX)(DI*4)
+	MOVL       8(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVL       (CX)(R8*4), R8
+	MOVL       R8, 8(AX)(DI*4)
+	MOVL       12(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVL       (CX)(R8*4), R8
+	MOVL       R8, 12(AX)(DI*4)
+	MOVL       16(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVL       (CX)(R8*4), R8
+	MOVL       R8, 16(AX)(DI*4)
+	MOVL       20(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVL       (CX)(R8*4), R8
+	MOVL       R8, 20(AX)(DI*4)
+	MOVL       24(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVL       (CX)(R8*4), R8
+	MOVL       R8, 24(AX)(DI*4)
+	MOVL       28(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVL       (CX)(R8*4), R8
+	MOVL       R8, 28(AX)(DI*4)
+	ADDQ       $0x08, DI
+	CMPQ       DI, SI
+	JB         group
 
 end:
 	MOVQ DI, ret+40(FP)
@@ -67,7 +68,7 @@ end:
 	RET
 
 // func gather64(to *byte, from *byte, picks *uint32, count int, shift uint32, last uint32) int
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·gather64(SB), NOSPLIT, $0-48
 	MOVQ         to+0(FP), AX
 	MOVQ         from+8(FP), CX
@@ -83,47 +84,48 @@ TEXT ·gather64(SB), NOSPLIT, $0-48
 	XORQ         DI, DI
 
 group:
-	VMOVDQU (BX)(DI*4), Y2
-	VPADDD  Y0, Y2, Y2
-	VPMAXUD Y1, Y2, Y2
-	VPXOR   Y1, Y2, Y2
-	VPTEST  Y2, Y2
-	JNZ     end
-	MOVL    (BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVQ    (CX)(R8*8), R8
-	MOVQ    R8, (AX)(DI*8)
-	MOVL    4(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVQ    (CX)(R8*8), R8
-	MOVQ    R8, 8(AX)(DI*8)
-	MOVL    8(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVQ    (CX)(R8*8), R8
-	MOVQ    R8, 16(AX)(DI*8)
-	MOVL    12(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVQ    (CX)(R8*8), R8
-	MOVQ    R8, 24(AX)(DI*8)
-	MOVL    16(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVQ    (CX)(R8*8), R8
-	MOVQ    R8, 32(AX)(DI*8)
-	MOVL    20(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVQ    (CX)(R8*8), R8
-	MOVQ    R8, 40(AX)(DI*8)
-	MOVL    24(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVQ    (CX)(R8*8), R8
-	MOVQ    R8, 48(AX)(DI*8)
-	MOVL    28(BX)(DI*4), R8
-	ADDL    DX, R8
-	MOVQ    (CX)(R8*8), R8
-	MOVQ    R8, 56(AX)(DI*8)
-	ADDQ    $0x08, DI
-	CMPQ    DI, SI
-	JB      group
+	VMOVDQU    (BX)(DI*4), Y2
+	VPADDD     Y0, Y2, Y2
+	VPMAXUD    Y1, Y2, Y2
+	VPXOR      Y1, Y2, Y2
+	VPTEST     Y2, Y2
+	JNZ        end
+	PREFETCHT0 1024(AX)(DI*8)
+	MOVL       (BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVQ       (CX)(R8*8), R8
+	MOVQ       R8, (AX)(DI*8)
+	MOVL       4(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVQ       (CX)(R8*8), R8
+	MOVQ       R8, 8(AX)(DI*8)
+	MOVL       8(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVQ       (CX)(R8*8), R8
+	MOVQ       R8, 16(AX)(DI*8)
+	MOVL       12(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVQ       (CX)(R8*8), R8
+	MOVQ       R8, 24(AX)(DI*8)
+	MOVL       16(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVQ       (CX)(R8*8), R8
+	MOVQ       R8, 32(AX)(DI*8)
+	MOVL       20(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVQ       (CX)(R8*8), R8
+	MOVQ       R8, 40(AX)(DI*8)
+	MOVL       24(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVQ       (CX)(R8*8), R8
+	MOVQ       R8, 48(AX)(DI*8)
+	MOVL       28(BX)(DI*4), R8
+	ADDL       DX, R8
+	MOVQ       (CX)(R8*8), R8
+	MOVQ       R8, 56(AX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, SI
+	JB         group
 
 end:
 	MOVQ DI, ret+40(FP)
@@ -131,7 +133,7 @@ end:
 	RET
 
 // func gatherShort(out *byte, at uint32, ends *uint32, from *byte, picks *uint32, count int, last uint32) int
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·gatherShort(SB), NOSPLIT, $0-64
 	MOVQ         out+0(FP), AX
 	MOVQ         from+24(FP), CX
@@ -147,82 +149,84 @@ TEXT ·gatherShort(SB), NOSPLIT, $0-64
 	XORQ         DI, DI
 
 group:
-	VMOVDQU   (BX)(DI*4), Y2
-	VPMAXUD   Y1, Y2, Y2
-	VPXOR     Y1, Y2, Y2
-	VPTEST    Y2, Y2
-	JNZ       end
-	VPXOR     X2, X2, X2
-	MOVL      (BX)(DI*4), R8
-	SHLQ      $0x05, R8
-	VMOVDQU   (CX)(R8*1), X4
-	VPINSRB   $0x00, 16(CX)(R8*1), X2, X2
-	MOVBQZX   16(CX)(R8*1), R8
-	MOVL      4(BX)(DI*4), R9
-	SHLQ      $0x05, R9
-	VMOVDQU   (CX)(R9*1), X5
-	VPINSRB   $0x01, 16(CX)(R9*1), X2, X2
-	MOVBQZX   16(CX)(R9*1), R9
-	MOVL      8(BX)(DI*4), R10
-	SHLQ      $0x05, R10
-	VMOVDQU   (CX)(R10*1), X6
-	VPINSRB   $0x02, 16(CX)(R10*1), X2, X2
-	MOVBQZX   16(CX)(R10*1), R10
-	MOVL      12(BX)(DI*4), R11
-	SHLQ      $0x05, R11
-	VMOVDQU   (CX)(R11*1), X7
-	VPINSRB   $0x03, 16(CX)(R11*1), X2, X2
-	MOVBQZX   16(CX)(R11*1), R11
-	MOVL      16(BX)(DI*4), R12
-	SHLQ      $0x05, R12
-	VMOVDQU   (CX)(R12*1), X8
-	VPINSRB   $0x04, 16(CX)(R12*1), X2, X2
-	MOVBQZX   16(CX)(R12*1), R12
-	MOVL      20(BX)(DI*4), R13
-	SHLQ      $0x05, R13
-	VMOVDQU   (CX)(R13*1), X9
-	VPINSRB   $0x05, 16(CX)(R13*1), X2, X2
-	MOVBQZX   16(CX)(R13*1), R13
-	MOVL      24(BX)(DI*4), R14
-	SHLQ      $0x05, R14
-	VMOVDQU   (CX)(R14*1), X10
-	VPINSRB   $0x06, 16(CX)(R14*1), X2, X2
-	MOVBQZX   16(CX)(R14*1), R14
-	MOVL      28(BX)(DI*4), R15
-	SHLQ      $0x05, R15
-	VMOVDQU   (CX)(R15*1), X11
-	VPINSRB   $0x07, 16(CX)(R15*1), X2, X2
-	MOVBQZX   16(CX)(R15*1), R15
-	VPSLLQ    $0x08, X2, X3
-	VPADDB    X3, X2, X2
-	VPSLLQ    $0x10, X2, X3
-	VPADDB    X3, X2, X2
-	VPSLLQ    $0x20, X2, X3
-	VPADDB    X3, X2, X2
-	VPMOVZXBD X2, Y2
-	VPADDD    Y0, Y2, Y2
-	VMOVDQU   Y2, (DX)(DI*4)
-	VPSHUFD   $0xff, Y2, Y2
-	VPERMQ    $0xff, Y2, Y0
-	VMOVDQU   X4, (AX)
-	ADDQ      R8, AX
-	VMOVDQU   X5, (AX)
-	ADDQ      R9, AX
-	VMOVDQU   X6, (AX)
-	ADDQ      R10, AX
-	VMOVDQU   X7, (AX)
-	ADDQ      R11, AX
-	VMOVDQU   X8, (AX)
-	ADDQ      R12, AX
-	VMOVDQU   X9, (AX)
-	ADDQ      R13, AX
-	VMOVDQU   X10, (AX)
-	ADDQ      R14, AX
-	VMOVDQU   X11, (AX)
-	ADDQ      R15, AX
-	ADDQ      $0x08, DI
-	CMPQ      DI, SI
-	JB        group
+	VMOVDQU    (BX)(DI*4), Y2
+	VPMAXUD    Y1, Y2, Y2
+	VPXOR      Y1, Y2, Y2
+	VPTEST     Y2, Y2
+	JNZ        end
+	VPXOR      X2, X2, X2
+	MOVL       (BX)(DI*4), R8
+	SHLQ       $0x05, R8
+	VMOVDQU    (CX)(R8*1), X4
+	VPINSRB    $0x00, 16(CX)(R8*1), X2, X2
+	MOVBQZX    16(CX)(R8*1), R8
+	MOVL       4(BX)(DI*4), R9
+	SHLQ       $0x05, R9
+	VMOVDQU    (CX)(R9*1), X5
+	VPINSRB    $0x01, 16(CX)(R9*1), X2, X2
+	MOVBQZX    16(CX)(R9*1), R9
+	MOVL       8(BX)(DI*4), R10
+	SHLQ       $0x05, R10
+	VMOVDQU    (CX)(R10*1), X6
+	VPINSRB    $0x02, 16(CX)(R10*1), X2, X2
+	MOVBQZX    16(CX)(R10*1), R10
+	MOVL       12(BX)(DI*4), R11
+	SHLQ       $0x05, R11
+	VMOVDQU    (CX)(R11*1), X7
+	VPINSRB    $0x03, 16(CX)(R11*1), X2, X2
+	MOVBQZX    16(CX)(R11*1), R11
+	MOVL       16(BX)(DI*4), R12
+	SHLQ       $0x05, R12
+	VMOVDQU    (CX)(R12*1), X8
+	VPINSRB    $0x04, 16(CX)(R12*1), X2, X2
+	MOVBQZX    16(CX)(R12*1), R12
+	MOVL       20(BX)(DI*4), R13
+	SHLQ       $0x05, R13
+	VMOVDQU    (CX)(R13*1), X9
+	VPINSRB    $0x05, 16(CX)(R13*1), X2, X2
+	MOVBQZX    16(CX)(R13*1), R13
+	MOVL       24(BX)(DI*4), R14
+	SHLQ       $0x05, R14
+	VMOVDQU    (CX)(R14*1), X10
+	VPINSRB    $0x06, 16(CX)(R14*1), X2, X2
+	MOVBQZX    16(CX)(R14*1), R14
+	MOVL       28(BX)(DI*4), R15
+	SHLQ       $0x05, R15
+	VMOVDQU    (CX)(R15*1), X11
+	VPINSRB    $0x07, 16(CX)(R15*1), X2, X2
+	MOVBQZX    16(CX)(R15*1), R15
+	VPSLLQ     $0x08, X2, X3
+	VPADDB     X3, X2, X2
+	VPSLLQ     $0x10, X2, X3
+	VPADDB     X3, X2, X2
+	VPSLLQ     $0x20, X2, X3
+	VPADDB     X3, X2, X2
+	VPMOVZXBD  X2, Y2
+	VPADDD     Y0, Y2, Y2
+	VMOVDQU    Y2, (DX)(DI*4)
+	PREFETCHT0 1024(DX)(DI*4)
+	PREFETCHT0 1024(AX)
+	VPSHUFD    $0xff, Y2, Y2
+	VPERMQ     $0xff, Y2, Y0
+	VMOVDQU    X4, (AX)
+	ADDQ       R8, AX
+	VMOVDQU    X5, (AX)
+	ADDQ       R9, AX
+	VMOVDQU    X6, (AX)
+	ADDQ       R10, AX
+	VMOVDQU    X7, (AX)
+	ADDQ       R11, AX
+	VMOVDQU    X8, (AX)
+	ADDQ       R12, AX
+	VMOVDQU    X9, (AX)
+	ADDQ       R13, AX
+	VMOVDQU    X10, (AX)
+	ADDQ       R14, AX
+	VMOVDQU    X11, (AX)
+	ADDQ       R15, AX
+	ADDQ       $0x08, DI
+	CMPQ       DI, SI
+	JB         group
 
 end:
 	MOVQ DI, ret+56(FP)

@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func expand8(out *byte, size int, values *byte, lengths *byte, count int) int
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·expand8(SB), NOSPLIT, $0-48
 	MOVQ    out+0(FP), AX
 	MOVQ    size+8(FP), CX
@@ -27,20 +27,21 @@ run:
 	MOVBQZX      (BX)(R10*1), R10
 
 store:
-	VMOVDQU Y0, (AX)(R8*1)
-	VMOVDQU Y0, 32(AX)(R8*1)
-	ADDQ    $0x40, R8
-	CMPQ    R8, R9
-	JB      store
-	MOVQ    R9, R8
-	CMPQ    DI, SI
-	JB      run
-	MOVQ    R8, ret+40(FP)
+	PREFETCHT0 1024(AX)(R8*1)
+	VMOVDQU    Y0, (AX)(R8*1)
+	VMOVDQU    Y0, 32(AX)(R8*1)
+	ADDQ       $0x40, R8
+	CMPQ       R8, R9
+	JB         store
+	MOVQ       R9, R8
+	CMPQ       DI, SI
+	JB         run
+	MOVQ       R8, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func expand16(out *byte, size int, values *byte, lengths *byte, count int) int
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·expand16(SB), NOSPLIT, $0-48
 	MOVQ    out+0(FP), AX
 	MOVQ    size+8(FP), CX
@@ -64,20 +65,21 @@ run:
 	MOVBQZX      (BX)(R10*1), R10
 
 store:
-	VMOVDQU Y0, (AX)(R8*1)
-	VMOVDQU Y0, 32(AX)(R8*1)
-	ADDQ    $0x40, R8
-	CMPQ    R8, R9
-	JB      store
-	MOVQ    R9, R8
-	CMPQ    DI, SI
-	JB      run
-	MOVQ    R8, ret+40(FP)
+	PREFETCHT0 1024(AX)(R8*1)
+	VMOVDQU    Y0, (AX)(R8*1)
+	VMOVDQU    Y0, 32(AX)(R8*1)
+	ADDQ       $0x40, R8
+	CMPQ       R8, R9
+	JB         store
+	MOVQ       R9, R8
+	CMPQ       DI, SI
+	JB         run
+	MOVQ       R8, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func expand32(out *byte, size int, values *byte, lengths *byte, count int) int
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·expand32(SB), NOSPLIT, $0-48
 	MOVQ    out+0(FP), AX
 	MOVQ    size+8(FP), CX
@@ -101,20 +103,21 @@ run:
 	MOVBQZX      (BX)(R10*1), R10
 
 store:
-	VMOVDQU Y0, (AX)(R8*1)
-	VMOVDQU Y0, 32(AX)(R8*1)
-	ADDQ    $0x40, R8
-	CMPQ    R8, R9
-	JB      store
-	MOVQ    R9, R8
-	CMPQ    DI, SI
-	JB      run
-	MOVQ    R8, ret+40(FP)
+	PREFETCHT0 1024(AX)(R8*1)
+	VMOVDQU    Y0, (AX)(R8*1)
+	VMOVDQU    Y0, 32(AX)(R8*1)
+	ADDQ       $0x40, R8
+	CMPQ       R8, R9
+	JB         store
+	MOVQ       R9, R8
+	CMPQ       DI, SI
+	JB         run
+	MOVQ       R8, ret+40(FP)
 	VZEROUPPER
 	RET
 
 // func expand64(out *byte, size int, values *byte, lengths *byte, count int) int
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·expand64(SB), NOSPLIT, $0-48
 	MOVQ    out+0(FP), AX
 	MOVQ    size+8(FP), CX
@@ -138,14 +141,15 @@ run:
 	MOVBQZX      (BX)(R10*1), R10
 
 store:
-	VMOVDQU Y0, (AX)(R8*1)
-	VMOVDQU Y0, 32(AX)(R8*1)
-	ADDQ    $0x40, R8
-	CMPQ    R8, R9
-	JB      store
-	MOVQ    R9, R8
-	CMPQ    DI, SI
-	JB      run
-	MOVQ    R8, ret+40(FP)
+	PREFETCHT0 1024(AX)(R8*1)
+	VMOVDQU    Y0, (AX)(R8*1)
+	VMOVDQU    Y0, 32(AX)(R8*1)
+	ADDQ       $0x40, R8
+	CMPQ       R8, R9
+	JB         store
+	MOVQ       R9, R8
+	CMPQ       DI, SI
+	JB         run
+	MOVQ       R8, ret+40(FP)
 	VZEROUPPER
 	RET
