@@ -1,5 +1,5 @@
-// Command gather generates the kernels that copy picked values, eight at a time. Each stops before
-// the first group that holds a pick out of range, and returns how many picks it has served.
+// Command gather generates the kernels that copy picked values. Those that take eight at a time stop before
+// the first group that holds a pick out of range, and return how many picks they have served.
 package main
 
 //go:generate go run . -pkg gather -out ../../../engine/internal/kernel/gather/gather_amd64.s -stubs ../../../engine/internal/kernel/gather/gather_amd64.go
@@ -16,6 +16,7 @@ import (
 
 const (
 	group        = 8
+	vectorBytes  = 32
 	paddedShift  = 5  // log2 of the size of a Padded
 	lengthOffset = 16 // of Padded.Length
 )
@@ -24,6 +25,8 @@ func main() {
 	words(4)
 	words(8)
 	short()
+	variable()
+	falls()
 	build.Generate()
 }
 
@@ -118,4 +121,62 @@ func short() {
 			build.ADDQ(lengths[i], next)
 		}
 	})
+}
+
+// variable copies whole vectors, since too much costs less than a branch on the length. It checks nothing.
+func variable() {
+	build.TEXT("gatherVariable", build.NOSPLIT, "func(out *byte, at uint32, ends *uint32, from *byte, offsets, picks *uint32, count int, shift uint32)")
+	build.Pragma("noescape")
+	out, ends, from, offsets, picks, count := load("out"), load("ends"), load("from"), load("offsets"), load("picks"), load("count")
+	at, end, start, done, bytes := build.GP64(), build.GP64(), build.GP64(), build.GP64(), build.YMM()
+	shift := build.Load(build.Param("shift"), build.GP32())
+	build.Load(build.Param("at"), end.As32())
+	build.XORQ(done, done)
+
+	build.Label("value")
+	build.MOVL(end.As32(), at.As32())
+	build.MOVL(operand.Mem{Base: picks, Index: done, Scale: 4}, start.As32())
+	build.ADDL(shift, start.As32())
+	build.MOVL(operand.Mem{Base: offsets, Index: start, Scale: 4, Disp: 4}, end.As32())
+	build.MOVL(operand.Mem{Base: offsets, Index: start, Scale: 4}, start.As32())
+	build.SUBQ(start, end)
+	build.ADDQ(at, end)
+	build.MOVL(end.As32(), operand.Mem{Base: ends, Index: done, Scale: 4})
+
+	build.Label("vector")
+	build.VMOVDQU(operand.Mem{Base: from, Index: start, Scale: 1}, bytes)
+	build.VMOVDQU(bytes, operand.Mem{Base: out, Index: at, Scale: 1})
+	build.ADDQ(operand.Imm(vectorBytes), start)
+	build.ADDQ(operand.Imm(vectorBytes), at)
+	build.CMPQ(at, end)
+	build.JB(operand.LabelRef("vector"))
+	build.INCQ(done)
+	build.CMPQ(done, count)
+	build.JB(operand.LabelRef("value"))
+	build.VZEROUPPER()
+	build.RET()
+}
+
+// falls reports whether any of count offsets, a whole number of groups, is above the one after it.
+func falls() {
+	build.TEXT("falls", build.NOSPLIT, "func(offsets *uint32, count int) bool")
+	build.Pragma("noescape")
+	offsets, count := load("offsets"), load("count")
+	next, larger, differences, found := build.YMM(), build.YMM(), build.YMM(), build.GP8()
+	build.VPXOR(differences, differences, differences)
+
+	build.Label("group")
+	build.VMOVDQU(operand.Mem{Base: offsets, Disp: 4}, next)
+	build.VPMAXUD(operand.Mem{Base: offsets}, next, larger)
+	build.VPXOR(next, larger, larger)
+	build.VPOR(larger, differences, differences)
+	build.ADDQ(operand.Imm(vectorBytes), offsets)
+	build.SUBQ(operand.Imm(group), count)
+	build.JA(operand.LabelRef("group"))
+
+	build.VPTEST(differences, differences)
+	build.SETNE(found)
+	build.Store(found, build.ReturnIndex(0))
+	build.VZEROUPPER()
+	build.RET()
 }

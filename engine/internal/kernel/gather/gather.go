@@ -81,32 +81,27 @@ func Size(offsets []uint32, limit int, picks []uint32, shift uint32) (total int,
 	return total, true
 }
 
+// Variable appends the picked values to out and records where each ends. Size must have passed them,
+// and out must have that much room and mem.Slack more.
+func Variable(out []byte, ends []uint32, from []byte, offsets, picks []uint32, shift uint32) []byte {
+	ends = ends[:len(picks)]
+	// The assembly reads and writes up to a vector past each value.
+	if cpu.AVX2 && len(picks) > 0 && cap(from)-len(from) >= mem.Slack {
+		gatherVariable(unsafe.SliceData(out), uint32(len(out)), &ends[0], unsafe.SliceData(from), &offsets[0], &picks[0], len(picks), shift)
+		return out[:ends[len(picks)-1]]
+	}
+	for i, pick := range picks {
+		bounds := offsets[pick+shift:][:2]
+		out = append(out, from[bounds[0]:bounds[1]]...)
+		ends[i] = uint32(len(out))
+	}
+	return out
+}
+
 // ShortValue is the longest value that one move copies.
 const ShortValue = 16
 
 type short = [ShortValue]byte
-
-// Variable appends the picked values to out and records where each ends. Size must have passed them,
-// and out must have that much room and mem.Slack more.
-func Variable(out []byte, ends []uint32, from []byte, offsets, picks []uint32, shift uint32) []byte {
-	at, room, source := len(out), out[:cap(out)], from[:cap(from)]
-	ends = ends[:len(picks)]
-	for i, pick := range picks {
-		bounds := offsets[pick+shift:][:2]
-		start, length := int(bounds[0]), int(bounds[1]-bounds[0])
-		// Copying too much is cheaper than a branch on the length.
-		if length <= 2*ShortValue && start+2*ShortValue <= len(source) {
-			to, from := (*[2]short)(unsafe.Pointer((*[2 * ShortValue]byte)(room[at:]))), (*[2]short)(unsafe.Pointer(&source[start]))
-			to[0] = from[0]
-			to[1] = from[1]
-		} else {
-			copy(room[at:], source[start:start+length])
-		}
-		at += length
-		ends[i] = uint32(at)
-	}
-	return out[:at]
-}
 
 // Padded is a short value in a slot of fixed size. The assembly knows this layout.
 type Padded struct {
@@ -149,10 +144,9 @@ func Largest(picks []uint32) uint32 {
 
 // Ascend reports whether no offset is below the one before it.
 func Ascend(offsets []uint32) bool {
-	var falls uint64 // A branch for each would cost more than going on after a fall.
-	for ; len(offsets) > 4; offsets = offsets[4:] {
-		a, b, c, d, e := uint64(offsets[0]), uint64(offsets[1]), uint64(offsets[2]), uint64(offsets[3]), uint64(offsets[4])
-		falls |= (b - a) | (c - b) | (d - c) | (e - d)
+	if len(offsets) == 0 {
+		return true
 	}
-	return int64(falls) >= 0 && slices.IsSorted(offsets)
+	groups := inGroups(offsets[1:])
+	return (groups == 0 || !falls(&offsets[0], groups)) && slices.IsSorted(offsets[groups:])
 }

@@ -10,3 +10,9 @@ func gather64(to *byte, from *byte, picks *uint32, count int, shift uint32, last
 
 //go:noescape
 func gatherShort(out *byte, at uint32, ends *uint32, from *byte, picks *uint32, count int, last uint32) int
+
+//go:noescape
+func gatherVariable(out *byte, at uint32, ends *uint32, from *byte, offsets *uint32, picks *uint32, count int, shift uint32)
+
+//go:noescape
+func falls(offsets *uint32, count int) bool

@@ -232,3 +232,60 @@ end:
 	MOVQ DI, ret+56(FP)
 	VZEROUPPER
 	RET
+
+// func gatherVariable(out *byte, at uint32, ends *uint32, from *byte, offsets *uint32, picks *uint32, count int, shift uint32)
+// Requires: AVX
+TEXT ·gatherVariable(SB), NOSPLIT, $0-60
+	MOVQ out+0(FP), AX
+	MOVQ ends+16(FP), CX
+	MOVQ from+24(FP), DX
+	MOVQ offsets+32(FP), BX
+	MOVQ picks+40(FP), SI
+	MOVQ count+48(FP), DI
+	MOVL shift+56(FP), R12
+	MOVL at+8(FP), R9
+	XORQ R11, R11
+
+value:
+	MOVL R9, R8
+	MOVL (SI)(R11*4), R10
+	ADDL R12, R10
+	MOVL 4(BX)(R10*4), R9
+	MOVL (BX)(R10*4), R10
+	SUBQ R10, R9
+	ADDQ R8, R9
+	MOVL R9, (CX)(R11*4)
+
+vector:
+	VMOVDQU (DX)(R10*1), Y0
+	VMOVDQU Y0, (AX)(R8*1)
+	ADDQ    $0x20, R10
+	ADDQ    $0x20, R8
+	CMPQ    R8, R9
+	JB      vector
+	INCQ    R11
+	CMPQ    R11, DI
+	JB      value
+	VZEROUPPER
+	RET
+
+// func falls(offsets *uint32, count int) bool
+// Requires: AVX, AVX2
+TEXT ·falls(SB), NOSPLIT, $0-17
+	MOVQ  offsets+0(FP), AX
+	MOVQ  count+8(FP), CX
+	VPXOR Y2, Y2, Y2
+
+group:
+	VMOVDQU 4(AX), Y0
+	VPMAXUD (AX), Y0, Y1
+	VPXOR   Y0, Y1, Y1
+	VPOR    Y1, Y2, Y2
+	ADDQ    $0x20, AX
+	SUBQ    $0x08, CX
+	JA      group
+	VPTEST  Y2, Y2
+	SETNE   AL
+	MOVB    AL, ret+16(FP)
+	VZEROUPPER
+	RET

@@ -6,4 +6,6 @@ package gather
 var (
 	gather32, gather64 func(to, from *byte, picks *uint32, count int, shift, last uint32) int
 	gatherShort        func(out *byte, at uint32, ends *uint32, from *byte, picks *uint32, count int, last uint32) int
+	gatherVariable     func(out *byte, at uint32, ends *uint32, from *byte, offsets, picks *uint32, count int, shift uint32)
+	falls              func(offsets *uint32, count int) bool
 )

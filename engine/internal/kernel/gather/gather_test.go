@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"lance_go/engine/internal/mem"
 )
 
 func randomPicks(random *rand.Rand, n, limit int, shift uint32) []uint32 {
@@ -58,6 +60,44 @@ func TestShortCopiesThePicksAndRefusesAStrayOne(t *testing.T) {
 			picks[random.IntN(n)] = uint32(len(from))
 			_, ok = Short(out, ends, from, ShortValue, picks)
 			require.False(t, ok)
+		}
+	}
+}
+
+func TestVariableCopiesThePicksWithinItsRoom(t *testing.T) {
+	random, from, offsets := rand.New(rand.NewPCG(5, 6)), []byte{}, []uint32{0}
+	for length := range 100 {
+		from = append(from, bytes.Repeat([]byte{byte(length)}, length)...)
+		offsets = append(offsets, uint32(len(from)))
+	}
+	for n := range 60 {
+		shift := random.Uint32()
+		picks, want, wantEnds := randomPicks(random, n/2, 100, shift), []byte("kept"), []uint32{}
+		for _, pick := range picks {
+			want = append(want, bytes.Repeat([]byte{byte(pick + shift)}, int(pick+shift))...)
+			wantEnds = append(wantEnds, uint32(len(want)))
+		}
+		source := append(make([]byte, 0, len(from)+n%2*mem.Slack), from...) // Only slack lets the assembly run.
+		room, ends := len(want)+mem.Slack, make([]uint32, len(picks))
+		guarded := append([]byte("kept"), make([]byte, room+12)...)
+		require.Equal(t, want, Variable(guarded[:4:room], ends, source, offsets, picks, shift))
+		require.Equal(t, wantEnds, ends)
+		require.Equal(t, make([]byte, 16), guarded[room:])
+	}
+}
+
+func TestAscendFindsAFallAnywhere(t *testing.T) {
+	for n := range 40 {
+		offsets := make([]uint32, n)
+		for i := range offsets {
+			offsets[i] = uint32(1+i/2) << 27 // Some are equal, and the last pass the sign bit.
+		}
+		require.True(t, Ascend(offsets))
+		for i := 1; i < n; i++ {
+			kept := offsets[i]
+			offsets[i] = offsets[i-1] - 1
+			require.False(t, Ascend(offsets))
+			offsets[i] = kept
 		}
 	}
 }
