@@ -1,4 +1,5 @@
-// Command fsstenc generates the kernels that compress several stretches of text side by side, and cut the result into values.
+// Command fsstenc generates the kernels that join values, compress several stretches of the text side by side,
+// and cut the result into values.
 package main
 
 //go:generate go run . -pkg fsstenc -out ../../../engine/internal/kernel/fsst/fsstenc/encode_amd64.s -stubs ../../../engine/internal/kernel/fsst/fsstenc/encode_amd64.go
@@ -25,10 +26,45 @@ const (
 type lane struct{ text, codes reg.GPVirtual }
 
 func main() {
+	joinValues()
 	encodeLanes()
 	separate()
 	build.Generate()
 }
+
+// joinValues copies some values, each with a separator after it. It reads and writes up to 64 bytes past each,
+// so that few are long enough to need a branch.
+func joinValues() {
+	build.TEXT("joinValues", build.NOSPLIT, "func(joined, text *byte, offsets *uint32, values int)")
+	build.Pragma("noescape")
+	joined, text, offsets, values := load("joined"), load("text"), load("offsets"), load("values")
+	at, end := build.GP64(), build.GP64()
+
+	build.Label("value")
+	build.MOVL(operand.Mem{Base: offsets}, at.As32())
+	build.MOVL(operand.Mem{Base: offsets, Disp: 4}, end.As32())
+	build.Label("block")
+	for _, half := range []int{0, 32} {
+		bytes := build.YMM()
+		build.VMOVDQU(operand.Mem{Base: text, Index: at, Scale: 1, Disp: half}, bytes)
+		build.VMOVDQU(bytes, operand.Mem{Base: joined, Disp: half})
+	}
+	build.ADDQ(operand.Imm(64), joined)
+	build.ADDQ(operand.Imm(64), at)
+	build.CMPQ(at, end)
+	build.JB(operand.LabelRef("block"))
+
+	build.SUBQ(at, end)
+	build.LEAQ(operand.Mem{Base: joined, Index: end, Scale: 1, Disp: 1}, joined)
+	build.MOVB(operand.Imm(separator), operand.Mem{Base: joined, Disp: -1})
+	build.ADDQ(operand.Imm(4), offsets)
+	build.DECQ(values)
+	build.JNZ(operand.LabelRef("value"))
+	build.VZEROUPPER()
+	build.RET()
+}
+
+func load(name string) reg.Register { return build.Load(build.Param(name), build.GP64()) }
 
 func encodeLanes() {
 	build.TEXT("encodeLanes", build.NOSPLIT, "func(table *uint64, codes, text *byte, lanes *int, steps int)")
@@ -100,7 +136,6 @@ func step(l lane, table reg.Register) {
 func separate() {
 	build.TEXT("separate", build.NOSPLIT, "func(out *byte, filled int, codes *byte, ends *uint32, values int)")
 	build.Pragma("noescape")
-	load := func(name string) reg.Register { return build.Load(build.Param(name), build.GP64()) }
 	out, filled, codes, ends, values := load("out"), load("filled"), load("codes"), load("ends"), load("values")
 	found, separators, block := build.GP64(), build.YMM(), build.YMM()
 	build.MOVL(operand.U32(separator), found.As32())

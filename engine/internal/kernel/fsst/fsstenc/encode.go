@@ -3,6 +3,7 @@ package fsstenc
 import (
 	"bytes"
 	"encoding/binary"
+	"sort"
 
 	"lance_go/engine/internal/kernel/cpu"
 	"lance_go/engine/internal/mem"
@@ -12,8 +13,8 @@ const (
 	// Each match waits for the one before it, so several stretches are encoded side by side.
 	laneCount = 5
 	// Assembly cannot be preempted, which bounds the text of a call. One for few steps is not worth making.
-	leastSteps, mostBytes = 4, 4 << 20
-	vectorBytes           = 32
+	leastSteps, mostBytes    = 4, 4 << 20
+	vectorBytes, joinOverrun = 32, 64
 )
 
 // lane is a cursor in one stretch. The assembly knows this layout.
@@ -80,17 +81,14 @@ func (t *Table) encodeJoined(out []byte, filled int, ends []uint32, text []byte,
 // join writes the values with a separator after each, and returns where each lane starts, and the end.
 // A lane starts with a value, so that the result does not depend on the lanes.
 func join(joined, text []byte, offsets []uint32) (starts [laneCount + 1]lane) {
-	room, at, start := joined[:len(joined)+vectorBytes], 0, int(offsets[0])
-	for _, next := range offsets[1:] {
-		end := int(next)
-		if value := text[start:end]; len(value) <= vectorBytes && start+vectorBytes <= len(text) {
-			from, to := (*[vectorBytes]byte)(text[start:]), (*[vectorBytes]byte)(room[at:])
-			*(*[16]byte)(to[:]), *(*[16]byte)(to[16:]) = *(*[16]byte)(from[:]), *(*[16]byte)(from[16:])
-		} else {
-			copy(room[at:], value)
-		}
-		joined[at+end-start] = separator
-		at, start = at+end-start+1, end
+	// The text may be the user's, with nothing after it, so the assembly leaves out its last values.
+	safe := sort.Search(len(offsets)-1, func(i int) bool { return int(offsets[i+1])+joinOverrun > len(text) })
+	if safe > 0 {
+		joinValues(&joined[:len(joined)+joinOverrun][0], &text[0], &offsets[0], safe)
+	}
+	filled := joined[:int(offsets[safe]-offsets[0])+safe]
+	for i := safe; i < len(offsets)-1; i++ {
+		filled = append(append(filled, text[offsets[i]:offsets[i+1]]...), separator)
 	}
 	for i := 1; i <= laneCount; i++ {
 		at := max(len(joined)*i/laneCount-1, 0)

@@ -3,6 +3,9 @@
 package fsstenc
 
 //go:noescape
+func joinValues(joined *byte, text *byte, offsets *uint32, values int)
+
+//go:noescape
 func encodeLanes(table *uint64, codes *byte, text *byte, lanes *int, steps int)
 
 //go:noescape

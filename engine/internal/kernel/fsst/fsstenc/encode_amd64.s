@@ -2,6 +2,36 @@
 
 #include "textflag.h"
 
+// func joinValues(joined *byte, text *byte, offsets *uint32, values int)
+// Requires: AVX
+TEXT ·joinValues(SB), NOSPLIT, $0-32
+	MOVQ joined+0(FP), AX
+	MOVQ text+8(FP), CX
+	MOVQ offsets+16(FP), DX
+	MOVQ values+24(FP), BX
+
+value:
+	MOVL (DX), SI
+	MOVL 4(DX), DI
+
+block:
+	VMOVDQU (CX)(SI*1), Y0
+	VMOVDQU Y0, (AX)
+	VMOVDQU 32(CX)(SI*1), Y0
+	VMOVDQU Y0, 32(AX)
+	ADDQ    $0x40, AX
+	ADDQ    $0x40, SI
+	CMPQ    SI, DI
+	JB      block
+	SUBQ    SI, DI
+	LEAQ    1(AX)(DI*1), AX
+	MOVB    $0xfe, -1(AX)
+	ADDQ    $0x04, DX
+	DECQ    BX
+	JNZ     value
+	VZEROUPPER
+	RET
+
 // func encodeLanes(table *uint64, codes *byte, text *byte, lanes *int, steps int)
 // Requires: BMI2, CMOV
 TEXT ·encodeLanes(SB), NOSPLIT, $0-40
