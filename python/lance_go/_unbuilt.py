@@ -22,7 +22,8 @@ def unbuilt(owner: type | str, names: str) -> None:
     """Give a class, or the module of that name, a stand-in for each of the names."""
     target = sys.modules[owner] if isinstance(owner, str) else owner
     prefix = "" if isinstance(owner, str) else f"{owner.__name__}."
+    built = dir(target)
     for name in names.split():
-        assert name not in vars(target), f"{name} is built"
+        assert name not in built, f"{name} is built"
         body = {"__qualname__": prefix + name, "__doc__": "Not implemented."}
         setattr(target, name, Unbuilt(name, (), body))

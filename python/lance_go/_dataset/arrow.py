@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pyarrow.dataset
 import pyarrow.fs
 
-from ._core.base import DatasetBase
-from ._core.checks import given
-from ._core.snapshot import Snapshot
-from ._ops.scanner import LanceScanner
+from .._core.base import DatasetBase
+from .._core.checks import given
+from .._core.snapshot import Snapshot
+from .._ops.scanner import LanceScanner
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     _FileSystemDataset = object  # The overrides have pylance's signatures, not pyarrow's.
 else:
     _FileSystemDataset = pyarrow.dataset.FileSystemDataset
@@ -46,6 +48,13 @@ class ArrowDataset(DatasetBase, _FileSystemDataset):
         pyarrow.dataset.FileSystemDataset.__init__(
             self, [_ADVICE], snapshot.schema, _FORMAT, _FILES
         )
+
+    def _at(self, snapshot: Snapshot) -> Self:
+        """Return another handle with the same settings."""
+        other = type(self).__new__(type(self))
+        vars(other).update(vars(self))  # A subclass may have attributes of its own.
+        other._attach(snapshot, self._default_scan_options)
+        return other
 
     def _scan(self, arguments: dict[str, Any]) -> LanceScanner:
         if self._default_scan_options:

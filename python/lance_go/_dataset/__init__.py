@@ -1,0 +1,1 @@
+"""The base classes of LanceDataset, one for each job. Their methods hand the work to `_ops`."""
