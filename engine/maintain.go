@@ -36,7 +36,7 @@ func (d *Dataset) Chores(ctx context.Context) ([]Chore, error) {
 	return append(due, old...), err
 }
 
-// chores leaves out the cleanup, which costs a listing of the table.
+// chores leaves out the cleanup, which reads the manifest of every version.
 func (d *Dataset) chores(ctx context.Context, mostRows int64) ([]Chore, error) {
 	if errors.Is(commit.CheckWritable(d.snapshot, false), errs.Unsupported) {
 		return nil, nil
@@ -57,14 +57,18 @@ func (d *Dataset) expiredVersions(ctx context.Context) ([]Chore, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := cleanup.Explain(ctx, d.snapshot, policy)
+	return cleanupChore(cleanup.CountExpired(ctx, d.snapshot, policy))
+}
+
+// cleanupChore is for so many expired versions. A table with features that cleanup does not know is due for none.
+func cleanupChore(versions int64, err error) ([]Chore, error) {
 	switch {
+	case versions > 0:
+		return []Chore{Chore(chores.OfVersions(versions))}, err
 	case errors.Is(err, errs.Unsupported):
 		return nil, nil
-	case err != nil || plan.Stats.Versions == 0:
-		return nil, err
 	}
-	return []Chore{Chore(chores.OfVersions(plan.Stats.Versions))}, nil
+	return nil, err
 }
 
 // MaintainOptions bound what Maintain does. The zero value does all that is due.
@@ -197,21 +201,19 @@ func (m *maintainer) compact(ctx context.Context, chore Chore) error {
 
 // cleanUp spares a version, and all that came after it.
 func (m *maintainer) cleanUp(ctx context.Context, spared *Dataset) error {
-	due, err := spared.expiredVersions(ctx)
-	if err != nil || due == nil {
+	if m.outOfTime() {
+		due, err := spared.expiredVersions(ctx)
+		m.Left = append(m.Left, due...)
 		return err
 	}
-	if m.outOfTime() {
-		m.Left = append(m.Left, due...)
-		return nil
-	}
 	policy, err := cleanup.Retention(spared.snapshot.Manifest.Config)
-	if err == nil {
-		_, err = cleanup.Run(ctx, spared.snapshot, policy)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		m.Done = append(m.Done, due...)
-	}
+	policy.OnlyIfExpired = true
+	removed, err := cleanup.Run(ctx, spared.snapshot, policy)
+	done, err := cleanupChore(removed.Versions, err)
+	m.Done = append(m.Done, done...)
 	return err
 }
 

@@ -30,7 +30,7 @@ type SessionOptions struct {
 type Session struct {
 	indices  *cache.Cache
 	metadata *cache.Cache
-	newest   newestSegments
+	newest   newestVersions
 
 	mutex    sync.Mutex
 	inMemory map[string]store.Store

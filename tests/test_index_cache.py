@@ -133,3 +133,16 @@ def test_replaced_segments_leave_the_cache_of_a_writer_and_of_a_reader(tmp_path)
             stats = ds.session().stats()["index"]
             assert (stats["entries"], stats["evictions"]) == (2, 0)
     visit(first, 0)
+
+
+def test_replaced_files_leave_the_metadata_cache(tmp_path):
+    wide = pa.table({f"c{n}": range(50) for n in range(200)})
+    ds, session = lance_go.write_dataset(wide, tmp_path), lance_go.Session()
+    held = []
+    for _ in range(100):
+        ds.update({"c0": "c0 + 1"})
+        lance_go.dataset(tmp_path, session=session).take([7])
+        held.append(session.stats()["metadata"]["bytes"])
+    assert 100 * held[0] > 8 << 20
+    assert max(held) < 4 << 20
+    assert lance_go.dataset(tmp_path, version=1, session=session).to_table() == wide

@@ -9,6 +9,7 @@ import (
 
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/mem/memtest"
+	"lance_go/engine/internal/pb"
 )
 
 func TestMain(m *testing.M) { memtest.Main(m) }
@@ -148,6 +149,25 @@ func TestDamagedSequencesAreRefusedOrUsable(t *testing.T) {
 			sequence.Fill(make([]uint64, len(ids)), 0)
 		}
 	})
+}
+
+func TestVersionsAreReadFromEveryKindOfSpan(t *testing.T) {
+	spans := []*pb.IdSegment{
+		rangeSegment(0, 3), listSegment([]uint64{3, 4}), rangeSegment(9, 9), denseSegment([]uint64{5, 7, 8}),
+	}
+	var wire pb.VersionSequence
+	for i, span := range spans {
+		wire.Runs = append(wire.Runs, &pb.VersionSequence_Run{Span: span, Version: uint64(300 * i)})
+	}
+	data, got := marshal(&wire), make([]uint64, 8)
+	versions, err := DecodeVersions(data, 8)
+	require.NoError(t, err)
+	versions.Fill(got, 0)
+	require.Equal(t, []uint64{0, 0, 0, 300, 300, 900, 900, 900}, got)
+	for cut := 1; cut < len(data); cut++ {
+		_, err = DecodeVersions(data[:cut], 8)
+		require.ErrorIs(t, err, errs.Corrupt)
+	}
 }
 
 func FuzzSequences(f *testing.F) {

@@ -27,21 +27,65 @@ func DecodeVersions(data []byte, rows int64) (*Versions, error) {
 		versions.Append(1, rows)
 		return versions, nil
 	}
-	var wire pb.VersionSequence
-	if proto.Unmarshal(data, &wire) != nil {
-		return nil, errBadSequence
-	}
-	for _, run := range wire.Runs {
-		length, ok := segmentLength(run.Span)
+	fields := pb.Fields{Rest: data}
+	for fields.Next() {
+		if fields.Tag != sequenceRun {
+			continue
+		}
+		version, length, ok := parseRun(fields.Bytes)
 		if !ok || length > uint64(rows-versions.Len()) {
 			return nil, errBadSequence
 		}
-		versions.Append(run.Version, int64(length))
+		versions.Append(version, int64(length))
+	}
+	if fields.Failed {
+		return nil, errBadSequence
 	}
 	if versions.Len() != rows {
 		return nil, errs.Corrupt.Errorf("there are %d row versions for %d rows", versions.Len(), rows)
 	}
 	return versions, nil
+}
+
+// The tags of the usual fields. After many updates there is a run for each row, too many for the library's allocations.
+const (
+	sequenceRun, runSpan, spanRange  = 1<<3 | 2, 1<<3 | 2, 1<<3 | 2
+	runVersion, rangeStart, rangeEnd = 2 << 3, 1 << 3, 2 << 3
+)
+
+func parseRun(data []byte) (version, length uint64, ok bool) {
+	fields := pb.Fields{Rest: data}
+	for fields.Next() {
+		switch fields.Tag {
+		case runSpan:
+			length, ok = spanLength(fields.Bytes)
+		case runVersion:
+			version = fields.Value
+		}
+	}
+	return version, length, ok && !fields.Failed
+}
+
+func spanLength(data []byte) (length uint64, ok bool) {
+	span := pb.Fields{Rest: data}
+	if !span.Next() || span.Tag != spanRange || len(span.Rest) > 0 {
+		var wire pb.IdSegment
+		if proto.Unmarshal(data, &wire) != nil {
+			return 0, false
+		}
+		return segmentLength(&wire)
+	}
+	var start, end uint64
+	bounds := pb.Fields{Rest: span.Bytes}
+	for bounds.Next() {
+		switch bounds.Tag {
+		case rangeStart:
+			start = bounds.Value
+		case rangeEnd:
+			end = bounds.Value
+		}
+	}
+	return end - start, start <= end && !bounds.Failed
 }
 
 // EncodeVersion encodes one version for so many rows.
@@ -94,13 +138,15 @@ func (v *Versions) Replace(from, to uint64) *Versions {
 
 // Encode is the inverse of DecodeVersions.
 func (v *Versions) Encode() []byte {
-	var wire pb.VersionSequence
-	start := uint32(0)
-	for _, run := range v.runs {
-		wire.Runs = append(wire.Runs, &pb.VersionSequence_Run{Span: rangeSegment(uint64(start), uint64(run.end)), Version: run.version})
-		start = run.end
+	var data []byte
+	bounds := &pb.IdSegment_Range{}
+	run := &pb.VersionSequence_Run{Span: &pb.IdSegment{Kind: &pb.IdSegment_Range_{Range: bounds}}}
+	one := &pb.VersionSequence{Runs: []*pb.VersionSequence_Run{run}}
+	for _, next := range v.runs {
+		bounds.Start, bounds.End, run.Version = bounds.End, uint64(next.end), next.version
+		data, _ = proto.MarshalOptions{}.MarshalAppend(data, one) // Messages join by appending, and only text can fail.
 	}
-	return marshal(&wire)
+	return data
 }
 
 func (v *Versions) runAt(offset uint32) int {

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"lance_go/engine/internal/cache"
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/encoding"
 	"lance_go/engine/internal/errs"
@@ -22,15 +23,16 @@ import (
 // Lineage is one of the three sequences that a fragment has for its rows. Other writers may spill one from the
 // manifest into a hidden column, and leave a marker in its place.
 type Lineage struct {
+	name    string
 	marker  protowire.Number
 	fieldID int32
 }
 
 // The sequences.
 var (
-	RowIDLineage     = Lineage{12, -3}
-	UpdatedAtLineage = Lineage{13, -5}
-	CreatedAtLineage = Lineage{14, -4}
+	RowIDLineage     = Lineage{"row ids", 12, -3}
+	UpdatedAtLineage = Lineage{"updated at", 13, -5}
+	CreatedAtLineage = Lineage{"created at", 14, -4}
 )
 
 // Spilled reports whether a fragment keeps the sequence in a hidden column.
@@ -75,13 +77,30 @@ func decodeOnce[T any](ctx context.Context, f *Fragment, slot *atomic.Pointer[T]
 		data, err = f.readSpilled(ctx, lineage)
 	}
 	if err == nil {
-		decoded, err = decode(data, f.PhysicalRows)
+		decoded, err = decodeShared(ctx, f, data, lineage, decode)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("fragment %d: %w", f.ID, err)
 	}
 	slot.Store(decoded)
 	return decoded, nil
+}
+
+// decodeShared keeps a long sequence in the cache, since every version that has the fragment has the same bytes.
+func decodeShared[T any](ctx context.Context, f *Fragment, data []byte, lineage Lineage,
+	decode func([]byte, int64) (*T, error),
+) (*T, error) {
+	const shortest, mostExpansion = 1 << 10, 6
+	if len(data) < shortest || f.table == nil || len(f.Wire.Files) == 0 {
+		return decode(data, f.PhysicalRows)
+	}
+	key := cache.Key{
+		Kind: lineage.name, Name: f.table.DataFile(f.Wire.Files[0]).Location(), Part: f.PhysicalRows, Edition: fingerprint(data),
+	}
+	return cache.Get(ctx, f.table.Cache, key, func() (*T, int64, error) {
+		decoded, err := decode(data, f.PhysicalRows)
+		return decoded, mostExpansion * int64(len(data)), err
+	})
 }
 
 // readSpilled returns a sequence as the manifest would hold it.

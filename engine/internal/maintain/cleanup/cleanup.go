@@ -78,7 +78,11 @@ func (s *sweep) run(ctx context.Context, current uint64) error {
 			return err
 		}
 	}
-	chosen, verified, err := s.choose(ctx)
+	chosen, err := s.choose(ctx)
+	if err != nil || len(chosen) == 0 && s.policy.OnlyIfExpired {
+		return err
+	}
+	verified, err := s.namedBy(ctx, chosen)
 	if err != nil {
 		return err
 	}
@@ -144,22 +148,26 @@ func (s *sweep) findExpired(ctx context.Context, current uint64) error {
 	return nil
 }
 
-// choose returns the versions to remove, oldest first, and the files that they name.
-func (s *sweep) choose(ctx context.Context) ([]uint64, *references, error) {
+// choose returns the versions to remove, oldest first.
+func (s *sweep) choose(ctx context.Context) ([]uint64, error) {
 	held, err := s.readPins(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := s.checkTags(held); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := s.findUnusedStarts(ctx, held); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	chosen := slices.DeleteFunc(slices.Clone(s.expired), func(number uint64) bool { return s.keeps(held, number) })
-	verified := &references{}
-	_, err = verified.read(ctx, s.own(convert(chosen, s.naming.Path)))
-	return chosen, verified, err
+	return slices.DeleteFunc(slices.Clone(s.expired), func(number uint64) bool { return s.keeps(held, number) }), nil
+}
+
+// namedBy returns the files that some versions name.
+func (s *sweep) namedBy(ctx context.Context, versions []uint64) (*references, error) {
+	named := &references{}
+	_, err := named.read(ctx, s.own(convert(versions, s.naming.Path)))
+	return named, err
 }
 
 // understand refuses a version that may need files in ways that we do not know.

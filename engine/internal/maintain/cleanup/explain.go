@@ -24,6 +24,20 @@ type Candidate struct {
 	Size       int64
 }
 
+// CountExpired returns how many versions Run would remove. It costs much less than Explain.
+func CountExpired(ctx context.Context, snapshot *table.Snapshot, policy Policy) (int64, error) {
+	if err := policy.check(); err != nil {
+		return 0, err
+	}
+	ctx = sched.WithOperation(ctx)
+	s := newSweep(snapshot, policy)
+	if err := s.findExpired(ctx, snapshot.Version()); err != nil {
+		return 0, err
+	}
+	chosen, err := s.choose(ctx)
+	return int64(len(chosen)), err
+}
+
 // Explain is Run without the removals.
 func Explain(ctx context.Context, snapshot *table.Snapshot, policy Policy) (plan Explanation, err error) {
 	if err := policy.check(); err != nil {
@@ -38,7 +52,11 @@ func Explain(ctx context.Context, snapshot *table.Snapshot, policy Policy) (plan
 	if err := s.findExpired(ctx, snapshot.Version()); err != nil {
 		return plan, err
 	}
-	chosen, verified, err := s.choose(ctx)
+	chosen, err := s.choose(ctx)
+	if err != nil {
+		return plan, err
+	}
+	verified, err := s.namedBy(ctx, chosen)
 	if err != nil {
 		return plan, err
 	}

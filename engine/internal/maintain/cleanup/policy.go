@@ -26,6 +26,8 @@ type Policy struct {
 	Concurrency      *int `json:"delete_concurrency"`
 	// Branches first applies the policy to the branches that start at a version which it lets go.
 	Branches bool
+	// OnlyIfExpired removes no file either, unless some version goes.
+	OnlyIfExpired bool `json:"-"`
 }
 
 // Rule applies to the versions that are older than its Age.
