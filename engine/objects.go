@@ -130,13 +130,15 @@ func (w *ObjectWriter) Close() {
 // TotalReads counts the reads of all tables since the process started, and their bytes.
 func TotalReads() (reads, bytes int64) { return trace.TotalReads() }
 
-// Kernels names the widest instructions that the engine's loops use here: "avx512", "avx2" or "none".
+// Kernels names the widest instructions that the engine's loops use here: "avx512", "avx2", "neon" or "none".
 func Kernels() string {
 	switch {
 	case cpu.AVX512:
 		return "avx512"
 	case cpu.AVX2:
 		return "avx2"
+	case cpu.NEON:
+		return "neon"
 	}
 	return "none"
 }

@@ -181,7 +181,7 @@ def test_the_counters_add_up_what_scans_report(ds):
     ds.scanner(scan_stats_callback=costs.append).to_table()
     assert lance.iops_counter() - before[0] == costs[0].iops > 0
     assert lance.bytes_read_counter() - before[1] == costs[0].bytes_read
-    assert lance.simd_info()["tier"] in ("none", "avx2", "avx512")
+    assert lance.simd_info()["tier"] in ("none", "avx2", "avx512", "neon")
 
 
 def test_logs_traces_and_descriptions(ds, tmp_path):

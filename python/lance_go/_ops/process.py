@@ -18,5 +18,5 @@ def bytes_read_counter() -> int:
 
 
 def simd_info() -> dict[str, str]:
-    """The `tier` of instructions in use ("avx512", "avx2" or "none"), and the `target_arch`."""
+    """The `tier` of instructions in use ("avx512", "avx2", "neon" or "none"), and the `target_arch`."""
     return {"tier": native.call("process.kernels"), "target_arch": platform.machine()}

@@ -98,7 +98,7 @@ func (q *Query) ScorePicked(out []float32, rows []byte, picks []uint32) {
 }
 
 func (q *Query) score(out []float32, rows []byte, picks []uint32) {
-	if cpu.AVX2 && q.kernel != nil {
+	if cpu.SIMD && q.kernel != nil {
 		q.kernel(&out[0], len(out), &q.vector[0], q.dim, &rows[0], unsafe.SliceData(picks), q.scale, q.bias)
 		return
 	}

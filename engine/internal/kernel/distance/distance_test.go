@@ -13,10 +13,10 @@ import (
 
 // bothWays runs a test on the assembly, where the machine has it, and on the Go twins.
 func bothWays(t *testing.T, test func(t *testing.T, random *rand.Rand)) {
-	defer func(was bool) { cpu.AVX2 = was }(cpu.AVX2)
+	defer func(avx2, simd bool) { cpu.AVX2, cpu.SIMD = avx2, simd }(cpu.AVX2, cpu.SIMD)
 	for _, name := range []string{"default", "go"} {
 		t.Run(name, func(t *testing.T) { test(t, rand.New(rand.NewPCG(1, 2))) })
-		cpu.AVX2 = false
+		cpu.AVX2, cpu.SIMD = false, false
 	}
 }
 

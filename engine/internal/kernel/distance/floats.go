@@ -9,7 +9,7 @@ import (
 
 // inAssembly is how many of n values the assembly takes, eight at a time.
 func inAssembly(n int) int {
-	if cpu.AVX2 {
+	if cpu.SIMD {
 		return n &^ 7
 	}
 	return 0
@@ -42,7 +42,7 @@ func Multiply(values, factors []float32) {
 // Product is the inner product of two vectors that are not empty.
 func Product(a, b []float32) (sum float32) {
 	b = b[:len(a)]
-	if cpu.AVX2 {
+	if cpu.SIMD {
 		dotFloat32(&sum, 1, &mem.Bytes(a)[0], len(a), &mem.Bytes(b)[0], nil, 1, 0)
 		return sum
 	}
@@ -100,7 +100,7 @@ func Butterflies(values []float32, half int) {
 
 // Prefetch starts to bring the first few cache lines of some values near.
 func Prefetch(values []uint32) {
-	if cpu.AVX2 && len(values) > 0 {
+	if cpu.SIMD && len(values) > 0 {
 		prefetch(&values[0])
 	}
 }

@@ -80,7 +80,7 @@ func (l Levels) Multiply(out []float32, query []int16, rows []byte, picks []uint
 	size := l.RowBytes()
 	out, query = out[:len(picks)], query[:l.QuerySize()]
 	_ = rows[(int(largest(picks))+1)*size-1]
-	if cpu.AVX2 && l.Dim <= mostInAssembly {
+	if cpu.SIMD && l.Dim <= mostInAssembly {
 		switch l.lowBytes() {
 		case 0:
 			dotLevels0(&out[0], len(out), &mem.Bytes(query)[0], size, &rows[0], &picks[0], scale, bias)

@@ -48,7 +48,7 @@ func SumNibbles(sums []float32, blocks, tables []byte) {
 	width, count := len(tables)/32, len(sums)/BlockRows
 	blocks = blocks[:count*BlockRows*width]
 	clear(sums)
-	if cpu.AVX2 {
+	if cpu.SIMD {
 		for done := 0; done < width && count > 0; done += mostAtOnce {
 			addNibbles(&sums[0], &blocks[32*done], count, 32*width, &tables[32*done], min(mostAtOnce, width-done))
 		}
@@ -84,7 +84,7 @@ func SignTables(tables []byte, vector []int16) (unit, middle float32) {
 	tables = tables[:4*len(vector)]
 	factor := int32(min(math.MaxInt16, (1<<15)*largest/usualSizes*math.Sqrt(float64(len(vector)))/ShortLength+0.5))
 	unit, middle = (1<<15)/float32(factor), float32(128*len(vector)/4)
-	if cpu.AVX2 {
+	if cpu.SIMD {
 		signTables(&tables[0], &vector[0], len(vector)/8, factor)
 		return unit, middle
 	}

@@ -12,7 +12,7 @@ const TableSize = 256
 // FillTable sets table[j] to the sum over d of weights[d] * columns[d*TableSize+j].
 func FillTable(table, weights, columns []float32) {
 	table, columns = table[:TableSize], columns[:len(weights)*TableSize]
-	if cpu.AVX2 {
+	if cpu.SIMD {
 		fillTable(&table[0], &weights[0], len(weights), &columns[0])
 		return
 	}
