@@ -99,6 +99,13 @@ def test_a_path_cannot_forge_a_line(tmp_path, caplog):
     assert f" uri={json.dumps(str(path))} " in line and record.event["uri"] == str(path)
 
 
+def test_chinese_stays_readable_in_a_line(tmp_path, caplog):
+    ds = write(tmp_path / "文档 表")
+    caplog.set_level(logging.INFO, logger="lance_go.execution")
+    ds.head(1)
+    assert f' uri="{tmp_path}/文档 表" ' in caplog.records[0].getMessage()
+
+
 def test_silence_then_a_trace_callback_that_may_raise(ds):
     script = """
         import sys, lance_go as lance

@@ -61,7 +61,7 @@ if TYPE_CHECKING:
     from .progress import IndexProgress
     from .schema import json_to_schema, schema_to_json
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AutoCleanupConfig",
     "Blob",

@@ -152,7 +152,11 @@ __all__ = [
 class LanceDataset(
     ReadMethods, ChangeMethods, VersionMethods, IndexMethods, MetadataMethods, MaintenanceMethods
 ):
-    """A Lance table, at one version until a write through this handle moves it. Thread-safe."""
+    """A handle on one version of a Lance table. `lance_go.dataset` describes the arguments.
+
+    A write through the handle moves it to the new version. Others' writes do not: call
+    `checkout_latest` to see them. It is safe from many threads, and it pickles.
+    """
 
     def __init__(
         self,

@@ -8,6 +8,7 @@ import os
 __all__ = ["LOGGER", "get_log_level", "get_python_log_level", "set_logger"]
 
 LOGGER = logging.getLogger("lance_go")
+"""The parent of all lance_go's loggers."""
 
 
 def get_python_log_level(rust_log_level: str) -> str:

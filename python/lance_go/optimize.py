@@ -74,7 +74,7 @@ class CompactionOptions(TypedDict, total=False):
     max_rows_per_group: int | None
     """Without effect: only the legacy format has row groups."""
     defer_index_remap: bool | None
-    """Not implemented: indices always follow at once."""
+    """Leave the indices as they are, for a later `optimize_indices` to rewrite. They stay usable."""
 
 
 @dataclass(frozen=True)
@@ -99,12 +99,12 @@ class _Portable:
         return int(self._described["read_version"])
 
     def json(self) -> str:
-        """The inverse of `from_json`. Only the same release of lance_go need understand it."""
+        """Return the JSON text that `from_json` reads. Its form may change between releases."""
         return _json.dumps(self._described)
 
     @classmethod
     def from_json(cls: type[_Self], json: str) -> _Self:
-        """The inverse of `json`."""
+        """Read the text that `json` gave."""
         return cls(_json.loads(json))
 
     def _as_option(self) -> dict[str, Any]:
@@ -270,7 +270,12 @@ class DatasetOptimizer:
         max_rows_per_segment: int | None = None,
         max_rows_to_consolidate: int | None = None,
     ) -> None:
-        """Bring the rows that were written since into the indices, or into the named ones."""
+        """Add the rows that the indices lack, to all of them or to those in `index_names`.
+
+        The new rows are merged with the newest segments of a like size, or with the newest
+        `num_indices_to_merge`. `retrain` rebuilds vector indices. It makes no version if there is
+        nothing to do.
+        """
         self._dataset._advance(indices.optimize_indices(self._dataset._snapshot, **given(locals())))
 
     def enable_auto_cleanup(self, auto_cleanup_config: AutoCleanupConfig, **kwargs: Any) -> None:

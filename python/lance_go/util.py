@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = ["KMeans", "MetricType", "sanitize_ts", "td_to_micros", "validate_vector_index"]
 
 MetricType = Literal["l2", "euclidean", "dot", "cosine"]
+"""The distances that `KMeans` takes."""
 
 
 def sanitize_ts(ts: datetime | str) -> datetime:

@@ -18,7 +18,7 @@ import (
 	"lance_go/engine/internal/txn"
 )
 
-var writer = &pb.Manifest_Writer{Library: "lance_go", Version: "0.1.0"}
+var writer = &pb.Manifest_Writer{Library: "lance_go", Version: "0.2.0"}
 
 var errLostRace = errors.New("another writer took the version")
 

@@ -13,7 +13,7 @@ DEFAULT_BLOB_BUFFER_SIZE = 512 * 1024
 
 
 class BlobFile(io.BufferedIOBase):
-    """A seekable, read-only file over one blob, from `LanceDataset.take_blobs`.
+    """A seekable, read-only file over one blob. Get one from `LanceDataset.take_blobs`.
 
     It reads only what is asked for. Once small reads follow one another, it reads ahead by doubling
     amounts, up to `buffer_size`.
@@ -38,20 +38,25 @@ class BlobFile(io.BufferedIOBase):
         return self._size
 
     def readable(self) -> bool:
+        """Always true."""
         return True
 
     def seekable(self) -> bool:
+        """Always true."""
         return True
 
     def close(self) -> None:
+        """Free what was read ahead. Further reads raise ValueError."""
         self._buffer = b""
         super().close()
 
     def tell(self) -> int:
+        """The position, in bytes from the blob's start."""
         self._check_open()
         return self._position
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        """Move the position, and return it."""
         origins = {io.SEEK_SET: 0, io.SEEK_CUR: self.tell(), io.SEEK_END: self._size}
         if whence not in origins:
             raise ValueError(f"whence is 0, 1 or 2, not {whence}")
@@ -62,6 +67,7 @@ class BlobFile(io.BufferedIOBase):
         return position
 
     def read(self, size: int | None = -1) -> bytes:
+        """Read up to `size` bytes from the position, by default to the end."""
         start = self.tell()
         end = self._size if size is None or size < 0 else min(self._size, start + size)
         if start >= end:
@@ -80,6 +86,7 @@ class BlobFile(io.BufferedIOBase):
         return data
 
     def read1(self, size: int = -1) -> bytes:
+        """The same as `read`."""
         return self.read(size)
 
     def readall(self) -> bytes:

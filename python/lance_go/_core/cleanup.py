@@ -11,8 +11,6 @@ from .checks import nanoseconds
 
 AUTO_CLEANUP = "lance.auto_cleanup."
 
-_YOUNGEST_TO_THIN = timedelta(days=2)
-
 
 class CleanupRule:
     """What happens to the versions that are older than some age."""
@@ -26,11 +24,11 @@ class KeepOne(CleanupRule):
     """Keep the newest version of each interval, of those `older_than` the latest version."""
 
     per_interval: timedelta
-    older_than: timedelta = _YOUNGEST_TO_THIN
+    older_than: timedelta = timedelta(days=2)
 
     def _as_option(self) -> dict[str, int]:
         interval, age = nanoseconds(self.per_interval), nanoseconds(self.older_than)
-        if interval <= 0 or self.older_than < _YOUNGEST_TO_THIN:
+        if interval <= 0 or self.older_than < timedelta(days=2):
             raise ValueError("KeepOne needs a positive interval, and an age of two days or more")
         return {"age": age, "keep_one_per": interval}
 
@@ -132,7 +130,7 @@ def rules_of(
 
 
 class AutoCleanupConfig(TypedDict):
-    """After every `interval` commits, remove the versions older than so many seconds."""
+    """After every `interval` commits, remove the versions that are over `older_than_seconds` old."""
 
     interval: int
     older_than_seconds: int

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 Filter: TypeAlias = "str | pc.Expression"
+"""A condition on rows: SQL text, or a pyarrow Expression."""
 
 
 def filter_option(condition: Filter) -> dict[str, Any]:

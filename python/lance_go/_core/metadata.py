@@ -129,12 +129,12 @@ class DeletionFile:
         return {**vars(self), "path": None, "inline": inline}
 
     def json(self) -> str:
-        """The inverse of `from_json`."""
+        """Return the JSON text that `from_json` reads."""
         return json.dumps(self.asdict())
 
     @staticmethod
     def from_json(json: str) -> DeletionFile:
-        """The inverse of `json`."""
+        """Read the text that `json` gave."""
         return DeletionFile(**_loads(json))
 
     @classmethod
@@ -172,19 +172,19 @@ class _EncodedSequence:
         return {self._KEY: list(self._encoded)}
 
     def json(self) -> str:
-        """The inverse of `from_json`."""
+        """Return the JSON text that `from_json` reads."""
         return json.dumps(self.asdict(), separators=(",", ":"))
 
     @classmethod
     def from_dict(cls: type[_Sequence], dict: Mapping[str, Any]) -> _Sequence:
-        """The inverse of `asdict`."""
+        """Read the dict that `asdict` gave."""
         if cls._KEY not in dict:
             raise ValueError(f"{cls.__name__} needs the key {cls._KEY!r}")
         return cls(bytes(dict[cls._KEY]))
 
     @classmethod
     def from_json(cls: type[_Sequence], json: str) -> _Sequence:
-        """The inverse of `json`."""
+        """Read the text that `json` gave."""
         return cls.from_dict(_loads(json))
 
     @classmethod

@@ -88,7 +88,7 @@ class LanceOperation:
 
     @dataclass
     class Delete(BaseOperation):
-        """Give some fragments new deletion files, and remove others. `predicate` is a record."""
+        """Give some fragments new deletion files, and remove others. `predicate` is only recorded."""
 
         updated_fragments: Iterable[FragmentMetadata]
         deleted_fragment_ids: Iterable[int]

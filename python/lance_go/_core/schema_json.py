@@ -17,7 +17,7 @@ def schema_to_json(schema: pa.Schema) -> dict[str, Any]:
 
 
 def json_to_schema(schema_json: dict[str, Any]) -> pa.Schema:
-    """The inverse of `schema_to_json`."""
+    """Return the schema that `schema_to_json` described."""
     try:
         return pa.schema(map(_field_from, schema_json["fields"]), schema_json.get("metadata"))
     except (KeyError, IndexError) as error:

@@ -16,6 +16,7 @@ from .link import Link
 from .session import Session
 
 Uri: TypeAlias = "str | os.PathLike[str]"
+"""Where a table is: a local path, or the URI of an object store."""
 
 
 class Place:

@@ -15,6 +15,7 @@ from .blob_file import BlobFile, is_blob
 from .fitting import UnfitValueError, fit
 
 ReaderLike: TypeAlias = Any
+"""Rows in any form that `write_dataset` takes."""
 
 _HUGGING_FACE_ROWS = 1000
 

@@ -52,7 +52,7 @@ class ChangeMethods(DatasetBase):
         retry_timeout: timedelta = timedelta(seconds=30),
         data_storage_version: str | None = None,
     ) -> UpdateResult:
-        """Set top-level columns to SQL values, in the rows for which `where` is true, or in all.
+        """Set columns or struct members to SQL values, in all rows or those where `where` is true.
 
         Each value sees the row as it was, and is cast to its column's type. Text needs its own
         quotes: ``{"name": "'Ada'"}``. The rows move to the end of the table, in files of

@@ -87,26 +87,33 @@ class ReadMethods(ArrowDataset):
         """Configure a scan of this version.
 
         What to read:
-            columns: names or dotted paths, or a dict of SQL expressions by output name.
-            filter: SQL, a pyarrow Expression, a text query, or a dict of `expr_filter` and
-                `search_filter`. A condition on `_distance` or `_score` follows the search.
-            row_addr_allowlist, row_addr_blocklist: the `_rowid` of the only rows that count, and
-                of those that do not.
-            limit, offset, order_by, fragments: which rows, and in what order.
-            nearest, full_text_query: a search. `prefilter=False` filters after it, not before, and
-                `fast_search` leaves out the rows that its index does not cover.
-            with_row_id, with_row_address: add `_rowid` and `_rowaddr`.
-            blob_handling: "all_binary" gives blobs' bytes, rather than where they lie.
+
+        - `columns`: names or dotted paths, or a dict of SQL expressions by output name.
+        - `filter`: SQL, a pyarrow Expression, a text query, or a dict of `expr_filter` and
+          `search_filter`. A condition on `_distance` or `_score` applies after the search.
+        - `row_addr_allowlist`, `row_addr_blocklist`: the `_rowid` of the only rows to read, and of
+          rows to leave out.
+        - `limit`, `offset`, `order_by`, `fragments`: which rows, and in what order.
+        - `nearest`: a vector search, as a dict such as ``{"column": "v", "q": vector, "k": 10}``.
+        - `full_text_query`: a text search, as words or as a class of `lance_go.query`.
+        - `prefilter`: False filters a search's best rows, rather than the rows that it searches.
+        - `fast_search`: leave out the rows that a search's index does not cover.
+        - `index_segments`: search only the segments of a vector index that have these UUIDs.
+        - `disable_scoring_autoprojection`: give `_distance` and `_score` only if `columns` names them.
+        - `with_row_id`, `with_row_address`: add `_rowid` and `_rowaddr`.
+        - `include_deleted_rows`: give deleted rows too, with a null `_rowid`.
+        - `blob_handling`: "all_binary" gives blobs' bytes, rather than their positions and sizes.
 
         How to read it:
-            batch_size: the most rows in a batch (8192); with `strict_batch_size`, exactly that many.
-            batch_size_bytes: a target for a batch's size.
-            io_buffer_size, batch_readahead: ceilings on the bytes and the batches read ahead.
-            use_scalar_index: False filters by scanning.
-            scan_stats_callback: gets the `ScanStatistics` of each run, when it ends.
+
+        - `batch_size`: the most rows in a batch (8192); with `strict_batch_size`, exactly that many.
+        - `batch_size_bytes`: a target for a batch's size.
+        - `io_buffer_size`, `batch_readahead`: ceilings on the bytes and the batches read ahead.
+        - `use_scalar_index`: False filters by scanning.
+        - `scan_stats_callback`: gets the `ScanStatistics` of each run, when it ends.
 
         `fragment_readahead`, `scan_in_order`, `use_stats`, `late_materialization` and `use_threads`
-        are hints that the engine does not need.
+        are accepted for pylance's sake, and change nothing.
         """
         return self._scan(given(locals()))
 
@@ -217,7 +224,7 @@ class ReadMethods(ArrowDataset):
         return self.to_table(columns, offset=start, limit=rows)
 
     def count_rows(self, filter: Filter | None = None, **kwargs: Any) -> int:
-        """Count the rows that pass a filter. It takes the arguments of `scanner`, but no defaults."""
+        """Count the rows that pass a filter. It ignores `default_scan_options`."""
         plain = self
         if self._default_scan_options:
             plain = self._at(self._snapshot)
@@ -286,7 +293,7 @@ class ReadMethods(ArrowDataset):
         return reading.addresses_of(self._snapshot, row_ids)
 
     def new_file_session(self) -> LanceFileSession:
-        """Reach the files of the table's folder, with its storage options."""
+        """Open the table's folder with its storage options, to list, read and write single files."""
         place = self._snapshot.place
         return LanceFileSession(place.location, place.storage_options, session=place.session)
 
@@ -312,7 +319,11 @@ class ReadMethods(ArrowDataset):
         *,
         buffer_size: int = DEFAULT_BLOB_BUFFER_SIZE,
     ) -> list[BlobFile | None]:
-        """Open each row's blob as a file, without reading it. A null gives None."""
+        """Open each row's blob as a file, without reading it. A null gives None.
+
+        Name the rows in one way: by `_rowid` in `ids`, by `_rowaddr` in `addresses`, or by position
+        in `indices`.
+        """
         found = blobs.Selection(
             self._snapshot, blob_column, ids=ids, addresses=addresses, indices=indices
         )

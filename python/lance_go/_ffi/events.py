@@ -34,7 +34,9 @@ def as_text(value: object) -> str:
 def _quoted(value: object) -> str:
     """No value can pass for another field, or for another line."""
     text = as_text(value)
-    return text if _PLAIN.fullmatch(text) else json.dumps(text)
+    if _PLAIN.fullmatch(text):
+        return text
+    return json.dumps(text, ensure_ascii=not text.isprintable())  # Chinese stays readable.
 
 
 def deliver(events: Iterable[list[Any]]) -> None:

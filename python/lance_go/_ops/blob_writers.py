@@ -63,7 +63,7 @@ class BlobDescriptorArrayBuilder:
         self._rows.append(value)
 
     def extend(self, values: Iterable[BlobDescriptor]) -> None:
-        """Add several."""
+        """Add several blobs that a writer described."""
         for value in values:
             self.append(value)
 

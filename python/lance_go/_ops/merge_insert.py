@@ -11,7 +11,7 @@ from typing import Any, Literal, NoReturn
 import pyarrow as pa
 
 from .._core.base import DatasetBase
-from .._core.filters import filter_option
+from .._core.filters import Filter, filter_option
 from .._core.operations import Transaction
 from .._core.sources import ReaderLike, as_rows_of
 
@@ -105,7 +105,7 @@ class MergeInsertBuilder:
         """Insert the source rows that match none, with nulls for the columns that it lacks."""
         return self._with(Insert=True)
 
-    def when_not_matched_by_source_delete(self, expr: str | None = None) -> MergeInsertBuilder:
+    def when_not_matched_by_source_delete(self, expr: Filter | None = None) -> MergeInsertBuilder:
         """Delete the table's rows that match no source row: all, or those where `expr` is true."""
         return self._with(DeleteUnmatched=filter_option("true" if expr is None else expr))
 

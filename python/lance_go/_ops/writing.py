@@ -19,6 +19,7 @@ from .._ffi import native
 from .._ffi.loader import FRAME_BATCHES
 
 DEFAULT_MAX_BYTES_PER_FILE = 90 * 1024**3
+"""The size at which a write starts another data file, unless it is told otherwise."""
 
 _FEW_ROWS = 4096
 
