@@ -3,7 +3,8 @@
     python benchmarks/baselines.py [--seed 1] [--scale 1.0]
 
 The plain read splits each file among the cores, and reads it into one reused buffer of 1 MiB a core.
-Parquet has pyarrow's defaults. Each time is the best of several runs, from the page cache.
+Of the two Lance copies, only the one that lance_go wrote has checksums to check. Parquet has
+pyarrow's defaults. Each time is the best of several runs, from the page cache.
 """
 
 from __future__ import annotations
@@ -49,14 +50,18 @@ def main() -> None:
     args = compare.arguments()
     if not (data := compare.inputs(args)).exists():
         prepare(data, args.seed, args.scale)
-    print("| table | plain read, ms | lance_go, ms | Parquet, ms |\n|---|--:|--:|--:|")
+    print("| table | plain read, ms | pylance's files, ms | own files, ms | Parquet, ms |")
+    print("|---|--:|--:|--:|--:|")
     with ThreadPoolExecutor(args.threads) as pool, tempfile.TemporaryDirectory() as scratch:
         parquet = Path(scratch) / "table.parquet"
         for name, batch_size in BATCH_SIZES.items():
-            pyarrow.parquet.write_table(Bench(lance_go, data, Path(scratch)).source(name), parquet)
+            rows, own = Bench(lance_go, data, Path(scratch)).source(name), Path(scratch) / name
+            pyarrow.parquet.write_table(rows, parquet)
+            lance_go.write_dataset(rows, own)
             runs = (
                 (partial(read_plainly, data / name, pool, args.threads), 10),
                 (partial(scan_lance, data / name, batch_size), 10),
+                (partial(scan_lance, own, batch_size), 10),
                 (partial(scan_parquet, parquet, batch_size), 3),
             )
             times = [min(timeit.repeat(run, number=1, repeat=count)) for run, count in runs]

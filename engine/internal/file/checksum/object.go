@@ -29,7 +29,7 @@ type Object struct {
 	InSteps bool
 }
 
-const stepBytes = 256 << 10
+const stepBytes = 128 << 10
 
 // plan is how one call is read. It is pooled.
 type plan struct {
