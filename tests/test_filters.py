@@ -282,8 +282,12 @@ def test_a_hundred_thousand_terms(ds):
         ('s = "coded"', "backticks"),
         ("(" * 100_000, "nested more than"),
         (pc.field("I8") == 1, 'the nearest is "i8"'),
+        ("s = unrelated", 'named "unrelated", at position 5'),
+        ("s = ‘x’", '"‘" is not SQL\'s punctuation'),
+        ("s = '文件' AND （i8 = 1）", r'\n {25}\^\n"）" is not'),
+        ("s\u3000= 'x'", r'"\\u3000" is not'),
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_a_bad_filter_says_why(ds, where, message):
     with pytest.raises(ValueError, match=message):

@@ -120,3 +120,19 @@ def test_matrices_tensors_and_blobs(tmp_path):
         "t": [[1] * 4, [1] * 4, None, None],
         "b": [b"abc", b"abc", None, b"d"],
     }
+
+
+@pytest.mark.parametrize("schema", [None, pa.schema({"v": VECTOR})])
+def test_a_matrix_makes_a_column_of_vectors_in_a_new_table(schema):
+    matrix = np.arange(6, dtype=np.float32).reshape(2, 3).T  # Its rows are not contiguous.
+    ds = lance.write_dataset({"v": matrix}, "memory://", schema)
+    assert ds.schema.field("v").type == VECTOR
+    assert ds.to_table()["v"].to_pylist() == matrix.tolist()
+
+
+@pytest.mark.parametrize("value", ["文件", b"ab", 1, None])
+def test_one_row_is_not_taken_for_columns(value):
+    ds = lance.write_dataset({"text": ["a"]}, "memory://")
+    for write in ds.insert, lambda row: lance.write_dataset(row, "memory://"):
+        with pytest.raises(TypeError, match="'text' is a single"):
+            write({"text": value})

@@ -1,6 +1,7 @@
 """The builders, sessions, counters and helpers that wrap the main calls."""
 
 import json
+import pickle
 import random
 import re
 
@@ -206,3 +207,12 @@ def test_samples_and_fixed_batches():
     ranks = [sampler.ShardedFixedBatchSampler(rank, 3, True, 0, 2, 11) for rank in range(3)]
     assert sorted(row for rank in ranks for batch in rank for row in batch) == list(range(11))
     assert [len(rank) for rank in ranks] == [len(list(rank)) for rank in ranks] == [2, 2, 2]
+
+
+def test_errors_name_the_call_to_use():
+    ds = lance.write_dataset({"text": ["a"]}, "memory://")
+    with pytest.raises(TypeError, match="call create_scalar_index for INVERTED"):
+        ds.create_index("text", "INVERTED")
+    with pytest.raises(TypeError, match=r"^LanceDataset\.to_table\(\) got an unexpected keyword"):
+        ds.to_table(colums=["text"])
+    assert pickle.loads(pickle.dumps(lance.LanceDataset.count_rows))(ds) == 1

@@ -156,3 +156,8 @@ def test_anything_but_a_sound_query_is_a_value_error(ds, tmp_path, text):
     with pytest.raises(ValueError):
         rows(ds.sql(text.format(tmp_path)))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_wrong_table_name_is_told_the_right_one(ds):
+    with pytest.raises(ValueError, match="named 'items': the dataset is called 'dataset'"):
+        rows(ds.sql("SELECT * FROM items"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from datetime import timedelta
+from types import FunctionType
 from typing import Any, Literal, TypedDict
 
 import pyarrow as pa
@@ -354,6 +355,17 @@ class LanceDataset(
             ),
         )
         return BulkCommitResult(dataset=dataset_at(landed), merged=merged)
+
+
+def _name_methods() -> None:
+    """Python's errors about arguments name a method's class, which should be the public one."""
+    for base in LanceDataset.__bases__:
+        for name, method in vars(base).items():
+            if isinstance(method, FunctionType):
+                method.__module__, method.__qualname__ = __name__, f"LanceDataset.{name}"
+
+
+_name_methods()
 
 
 class BulkCommitResult(TypedDict):

@@ -125,13 +125,15 @@ func SplitPath(name string) []string {
 	return append(parts, string(part))
 }
 
-// Suggestion returns words for the end of a message that offer the candidate nearest to a name, if there is any.
+// Suggestion returns words for the end of a message that offer the candidate nearest to a name.
+// It offers none that has less than half in common with the name.
 func Suggestion(name string, candidates []string) string {
 	const compared = 64
 	fold := func(text string) string { return strings.ToLower(text[:min(len(text), compared)]) }
 	best, least := "", 2*compared
 	for _, candidate := range candidates {
-		if distance := editDistance(fold(name), fold(candidate)); distance < least {
+		a, b := fold(name), fold(candidate)
+		if distance := editDistance(a, b); distance < least && 2*distance <= len(a)+len(b) {
 			best, least = candidate, distance
 		}
 	}

@@ -77,8 +77,9 @@ def _column(name: str, values: Any, table: pa.Schema) -> pa.Array | pa.ChunkedAr
     """Convert by the values' own types where possible: given a type, pyarrow cuts them to fit."""
     if isinstance(values, (pa.Array, pa.ChunkedArray)):
         return values
-    if _is(values, "numpy", "ndarray") and values.ndim == 2:
-        return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+    values = _column_values(name, values)
+    if isinstance(values, pa.Array):
+        return values
     at = table.get_field_index(name)
     if at < 0:
         return pa.array(values)
@@ -94,6 +95,19 @@ def _column(name: str, values: Any, table: pa.Schema) -> pa.Array | pa.ChunkedAr
         raise UnfitValueError(
             f'the column "{name}" has the type {field.type} in the table: {error}'
         ) from error
+
+
+def _column_values(name: str, values: Any) -> Any:
+    """Check one value of a dict of columns. A matrix becomes a column of vectors."""
+    if _is(values, "numpy", "ndarray") and values.ndim == 2:
+        return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+    # pyarrow would make a row of each character or byte.
+    if values is None or isinstance(values, (str, bytes, int, float)):
+        raise TypeError(
+            f"the column {name!r} is a single {type(values).__name__}: "
+            "give a dict of lists, or a list with a dict for each row"
+        )
+    return values
 
 
 def _whole(blob: BlobFile) -> bytes:
@@ -143,7 +157,8 @@ def _in_arrow(data: ReaderLike, schema: pa.Schema | None) -> Source:
 
 def _from_python(data: object, schema: pa.Schema | None) -> Source:
     if isinstance(data, Mapping):
-        return pa.Table.from_pydict(dict(data), schema=schema)
+        columns = {name: _column_values(name, values) for name, values in data.items()}
+        return pa.Table.from_pydict(columns, schema=schema)
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
         if schema is not None:
             return pa.Table.from_pylist(data, schema=schema)

@@ -95,7 +95,13 @@ class SqlQuery:
             context.register_record_batches(other, [rows.to_batches() or [_no_rows(rows.schema)]])
         only_queries = datafusion.SQLOptions().with_allow_ddl(False).with_allow_dml(False)
         only_queries = only_queries.with_allow_statements(False)
-        return context.sql(self._sql, only_queries, dict(self._parameters)), name
+        try:
+            return context.sql(self._sql, only_queries, dict(self._parameters)), name
+        except ValueError as error:
+            if missing := re.search(r"table 'datafusion\.public\.(.*)' not found", str(error)):
+                message = f"there is no table named {missing[1]!r}: the dataset is called {name!r}"
+                raise ValueError(message) from None
+            raise
 
     def _binds(self, condition: str) -> bool:
         try:

@@ -17,6 +17,16 @@ from .._core.snapshot import Snapshot
 from .training import pack_matrix, unpack
 
 _COUNTS = ("num_bits", "max_iters", "sample_rate", "max_level", "m", "ef_construction")
+_NOT_FOR_VECTORS = (
+    "BTREE",
+    "BITMAP",
+    "LABEL_LIST",
+    "NGRAM",
+    "ZONEMAP",
+    "BLOOMFILTER",
+    "INVERTED",
+    "FTS",
+)
 _HINTS = ("prefetch_distance",)
 
 
@@ -28,6 +38,8 @@ def parameters(
     **counts: int | None,
 ) -> dict[str, Any]:
     """Check what `create_index` was told of the index's shape. `further` are its other keywords."""
+    if (index_type or "").upper() in _NOT_FOR_VECTORS:
+        raise TypeError(f"create_index is for vectors: call create_scalar_index for {index_type}")
     if not isinstance(metric, str):
         raise ValueError(f"Metric {metric} not supported.")
     return {

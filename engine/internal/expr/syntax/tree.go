@@ -4,9 +4,11 @@ package syntax
 import (
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/text/width"
 
 	"lance_go/engine/internal/errs"
 )
@@ -100,6 +102,28 @@ func (t *Tree) Blame(at int, cause error) error {
 		return strings.Map(func(r rune) rune { return max(r, ' ') }, strings.ToValidUTF8(text, ""))
 	}
 	before, after = printable(before), printable(after)
-	return kind.Errorf("%w, at position %d:\n  %s%s\n  %*s^", cause, utf8.RuneCountInString(t.Source[:at])+1,
-		before, after, utf8.RuneCountInString(before), "")
+	return kind.Errorf("%w, at position %d:\n  %s%s\n  %*s^%s", cause, utf8.RuneCountInString(t.Source[:at])+1,
+		before, after, displayWidth(before), "", punctuationHint(after))
+}
+
+// displayWidth counts the columns that text takes on a terminal.
+func displayWidth(text string) (columns int) {
+	for _, r := range text {
+		columns++
+		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+			columns++
+		}
+	}
+	return columns
+}
+
+// punctuationHint names a full-width sign, a curly quote or a special space in the word that text starts with.
+// Input methods and word processors type those, and the lexer takes them for letters of a name.
+func punctuationHint(text string) string {
+	for _, r := range text[:skip(text, 0, isWordByte)] {
+		if r >= utf8.RuneSelf && unicode.In(r, unicode.Punct, unicode.Sm, unicode.Space) {
+			return fmt.Sprintf("\n%q is not SQL's punctuation: type its ASCII form", string(r))
+		}
+	}
+	return ""
 }
