@@ -230,8 +230,21 @@ func (p *Parts) clearNullSlots(width int) {
 	if p.Validity == nil {
 		return
 	}
-	for row := range ClearBits(p.Validity, p.Rows) {
-		clear(p.Values[row*width : (row+1)*width])
+	switch width {
+	case 4:
+		clearNulls(mem.View[uint32](p.Values)[:p.Rows], p.Validity)
+	case 8:
+		clearNulls(mem.View[uint64](p.Values)[:p.Rows], p.Validity)
+	default:
+		for row := range ClearBits(p.Validity, p.Rows) {
+			clear(p.Values[row*width : (row+1)*width])
+		}
+	}
+}
+
+func clearNulls[T mem.Word](values []T, validity []byte) {
+	for row := range ClearBits(validity, len(values)) {
+		values[row] = 0
 	}
 }
 

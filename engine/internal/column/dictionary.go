@@ -177,6 +177,13 @@ func sameEntries(a, b source) bool {
 	if a.data == b.data || a.data.Len() != b.data.Len() {
 		return a.data == b.data
 	}
+	kind, _ := layoutOf(a.data.DataType())
+	if rows := a.data.Len(); kind == bytesLayout && rows > 0 && a.validity() == nil && b.validity() == nil {
+		// The usual entries can be compared all at once.
+		if ends := wordsOf[int32](a)[:rows+1]; slices.Equal(ends, wordsOf[int32](b)[:rows+1]) {
+			return bytes.Equal(a.buffer(2)[ends[0]:ends[rows]], b.buffer(2)[ends[0]:ends[rows]])
+		}
+	}
 	var left, right []byte
 	for row := range a.data.Len() {
 		if left, right = appendIdentity(left[:0], a, row), appendIdentity(right[:0], b, row); !bytes.Equal(left, right) {

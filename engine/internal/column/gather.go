@@ -81,6 +81,8 @@ func gather(sources []source, from []Pick) (arrow.ArrayData, error) {
 		gatherWords[uint32](&out, sources, from)
 	case kind == fixedLayout && width == 8:
 		gatherWords[uint64](&out, sources, from)
+	case kind == bitLayout:
+		out.Values = gatherBits(sources, from, func(s source) []byte { return s.buffer(1) })
 	case kind == bytesLayout:
 		err = gatherBytes[int32](&out, sources, from)
 	case kind == largeBytesLayout:
@@ -97,7 +99,7 @@ func gather(sources []source, from []Pick) (arrow.ArrayData, error) {
 		return copySpans(sources, spans, len(from))
 	}
 	if anyNulls(sources) {
-		out.Validity = gatherValidity(sources, from)
+		out.Validity = gatherBits(sources, from, source.validity)
 		if kind, width := layoutOf(out.Type); kind == fixedLayout {
 			out.clearNullSlots(width)
 		}
@@ -105,19 +107,34 @@ func gather(sources []source, from []Pick) (arrow.ArrayData, error) {
 	return out.finish(err)
 }
 
-func gatherValidity(sources []source, from []Pick) []byte {
-	bitmaps := make([][]byte, 0, 8)
-	for _, s := range sources {
-		bitmaps = append(bitmaps, s.validity())
+// gatherBits takes a nil bitmap for one that is all set.
+func gatherBits(sources []source, from []Pick, bitmapOf func(source) []byte) []byte {
+	type input struct {
+		bitmap      []byte
+		first, mask int
 	}
-	out := mem.Zeroed(BitmapBytes(len(from)))
-	for i, pick := range from {
-		if bitmap := bitmaps[pick.Array]; bitmap == nil || Bit(bitmap, sources[pick.Array].first+int(pick.Row)) {
-			SetBit(out, i)
+	inputs := make([]input, 0, 8)
+	for _, s := range sources {
+		if bitmap := bitmapOf(s); bitmap != nil {
+			inputs = append(inputs, input{bitmap, s.first, -1})
+		} else {
+			inputs = append(inputs, input{bitmap: allSet})
 		}
+	}
+	out := mem.Alloc(BitmapBytes(len(from)))
+	for i := range out {
+		var eight byte
+		for place, pick := range from[8*i : min(8*i+8, len(from))] {
+			in := &inputs[pick.Array]
+			at := (in.first + int(pick.Row)) & in.mask
+			eight |= in.bitmap[at>>3] >> (at & 7) & 1 << (place & 7)
+		}
+		out[i] = eight
 	}
 	return out
 }
+
+var allSet = []byte{0xFF}
 
 func gatherWords[T mem.Word](out *Parts, sources []source, from []Pick) {
 	values := make([][]T, 0, 8)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -118,14 +119,23 @@ func FromOrderWords(t arrow.DataType, values []byte, words []uint64) {
 
 // DecimalToKey turns the bytes of a decimal, in place, into some that order as it does.
 func DecimalToKey(value []byte) {
-	slices.Reverse(value)
+	reverse(value)
 	value[0] ^= 0x80
+}
+
+func reverse(s []byte) {
+	for ; len(s) >= 16; s = s[8 : len(s)-8] {
+		first, last := binary.LittleEndian.Uint64(s), binary.LittleEndian.Uint64(s[len(s)-8:])
+		binary.BigEndian.PutUint64(s, last)
+		binary.BigEndian.PutUint64(s[len(s)-8:], first)
+	}
+	slices.Reverse(s)
 }
 
 // KeyToDecimal is the inverse of DecimalToKey.
 func KeyToDecimal(key []byte) {
-	key[0] ^= 0x80
-	slices.Reverse(key)
+	reverse(key)
+	key[len(key)-1] ^= 0x80
 }
 
 // KeyEncoder returns a function that appends the key of a row that is not null. Keys of one type order
@@ -133,9 +143,22 @@ func KeyToDecimal(key []byte) {
 // Dictionaries go by value, and nested nulls come last.
 func KeyEncoder(a arrow.Array) func(out []byte, row int) []byte {
 	s := sourceOf(a.Data())
-	if arrow.IsBaseBinary(a.DataType().ID()) {
+	switch id := a.DataType().ID(); {
+	case arrow.IsBaseBinary(id):
+		texts := TextsOf(a)
+		return func(out []byte, row int) []byte { return appendEscaped(out, texts.At(row)) }
+	case id == arrow.FIXED_SIZE_BINARY:
 		at := BytesAt(a)
-		return func(out []byte, row int) []byte { return appendEscaped(out, at(row)) }
+		return func(out []byte, row int) []byte { return append(out, at(row)...) }
+	case HasDecimalWords(a.DataType()):
+		limbs, each := limbsOf(a)
+		return func(out []byte, row int) []byte {
+			flip := uint64(signBit)
+			for _, limb := range slices.Backward(limbs[row*each:][:each]) {
+				out, flip = binary.BigEndian.AppendUint64(out, limb^flip), 0
+			}
+			return out
+		}
 	}
 	return func(out []byte, row int) []byte { return appendKey(out, s, row) }
 }
@@ -178,21 +201,54 @@ func appendEscaped(out, value []byte) []byte {
 	}
 }
 
-// DecimalWords is OrderWords for 128-bit decimals. A value that does not fit 64 bits gets the nearest word, and
-// the result says whether all did fit.
-func DecimalWords(a arrow.Array, out []uint64) (exact bool) {
-	if a.Len() == 0 {
-		return true
-	}
+// HasDecimalWords reports whether DecimalWords takes a type.
+func HasDecimalWords(t arrow.DataType) bool {
+	return t.ID() == arrow.DECIMAL128 || t.ID() == arrow.DECIMAL256
+}
+
+// limbsOf returns the words of an array of wide decimals, and how many a row has. The lowest comes first.
+func limbsOf(a arrow.Array) (limbs []uint64, each int) {
 	s := sourceOf(a.Data())
-	halves := mem.View[int64](s.buffer(1))[2*s.first:][:2*a.Len()]
+	_, width := layoutOf(a.DataType())
+	limbs, each = mem.View[uint64](s.buffer(1)), width/8
+	return limbs[min(each*s.first, len(limbs)):][:each*a.Len()], each
+}
+
+// DecimalWords is OrderWords for decimals of 128 or 256 bits. Large values that are close may share a word, so the
+// result says whether all are small.
+func DecimalWords(a arrow.Array, out []uint64) (exact bool) {
+	limbs, each := limbsOf(a)
 	exact = true
 	for i := range out[:a.Len()] {
-		low, high := halves[2*i], halves[2*i+1]
-		if high != low>>63 {
-			low, exact = high>>63^math.MaxInt64, false
+		value := limbs[i*each:][:each]
+		sign := uint64(int64(value[0]) >> 63)
+		excess := (value[0]^sign)>>exactBits | (value[1] ^ sign) | (value[each/2] ^ sign) | (value[each-1] ^ sign)
+		out[i] = value[0] ^ signBit
+		if excess != 0 {
+			out[i], exact = DecimalWord(value), false
 		}
-		out[i] = SignedWord(low)
 	}
 	return exact
+}
+
+const exactBits = 62
+
+// DecimalWord is the word of one decimal. A large one keeps its length and its first bits, as a float does.
+func DecimalWord(limbs []uint64) uint64 {
+	const keptBits = exactBits - 8
+	top := len(limbs) - 1
+	sign := uint64(int64(limbs[top]) >> 63)
+	for top > 0 && limbs[top] == sign {
+		top--
+	}
+	size := limbs[top] ^ sign
+	if length := 64*top + bits.Len64(size); length > exactBits {
+		gap := uint(bits.LeadingZeros64(size))
+		size <<= gap
+		if top > 0 {
+			size |= (limbs[top-1] ^ sign) >> (64 - gap)
+		}
+		size = 1<<exactBits | uint64(length)<<keptBits | size>>(64-keptBits)
+	}
+	return size ^ sign ^ signBit
 }

@@ -177,8 +177,9 @@ func takeBytes[O offset](out *Parts, s source, indices []uint32) error {
 
 // copyValue copies n bytes, and maybe some more where that is quicker. dst has slack for those.
 func copyValue(dst, src []byte, n int) {
-	if n <= 16 && len(src) >= 16 {
-		*(*[16]byte)(dst) = [16]byte(src)
+	if n <= 64 && len(src) >= 64 {
+		mem.Move32(dst, src)
+		mem.Move32(dst[32:], src[32:])
 	} else {
 		copy(dst, src[:n])
 	}

@@ -165,7 +165,7 @@ func spellRows[O offset](p *Parts, ends []O, most, total int, spell Speller) err
 			data = p.Bytes[:cap(p.Bytes)-mem.Slack]
 		case &value[0] == &data[size]:
 		case len(value) <= short && cap(value) >= short:
-			*(*[short]byte)(data[size : size+short]) = [short]byte(value[:short])
+			mem.Move32(data[size:size+short], value[:short])
 		default:
 			copy(data[size:], value)
 		}

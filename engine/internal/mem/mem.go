@@ -92,6 +92,24 @@ func Bytes[T any](values []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), cap(values)*size)[:len(values)*size]
 }
 
+// Move32 copies 32 bytes. An assignment of so many would be a call.
+func Move32(to, from []byte) {
+	source, target := (*[2][16]byte)(unsafe.Pointer((*[32]byte)(from))), (*[2][16]byte)(unsafe.Pointer((*[32]byte)(to)))
+	target[0], target[1] = source[0], source[1]
+}
+
+// AppendShort is append, but without a call for a few bytes. It may overwrite the room that follows them.
+func AppendShort(out, s []byte) []byte {
+	const short = 64
+	if len(s) > short || cap(s) < short || cap(out)-len(out) < short {
+		return append(out, s...)
+	}
+	to, from := out[len(out):][:short], s[:short]
+	Move32(to, from)
+	Move32(to[32:], from[32:])
+	return out[:len(out)+len(s)]
+}
+
 // Word is a type whose size divides every block's.
 type Word interface {
 	~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64

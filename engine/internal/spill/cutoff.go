@@ -2,12 +2,15 @@ package spill
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lance_go/engine/internal/column"
+	"lance_go/engine/internal/kernel/compare"
+	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
 
@@ -24,12 +27,18 @@ type bound struct {
 
 // CanCutOff reports whether a first key of some type can have a cutoff.
 func CanCutOff(t arrow.DataType) bool {
-	return column.HasOrderWords(t) || t.ID() == arrow.DECIMAL128 || arrow.IsBaseBinary(t.ID())
+	return hasWords(t) || isBytes(t)
+}
+
+func hasWords(t arrow.DataType) bool { return column.HasOrderWords(t) || column.HasDecimalWords(t) }
+
+func isBytes(t arrow.DataType) bool {
+	return arrow.IsBaseBinary(t.ID()) || t.ID() == arrow.FIXED_SIZE_BINARY
 }
 
 // wordsOf fills out with words that never order against the values. It reports whether they also tell them all apart.
 func wordsOf(a arrow.Array, out []uint64) (exact bool) {
-	if a.DataType().ID() == arrow.DECIMAL128 {
+	if column.HasDecimalWords(a.DataType()) {
 		return column.DecimalWords(a, out)
 	}
 	column.OrderWords(a, out)
@@ -49,7 +58,7 @@ func (c *Cutoff) moveTo(batch arrow.RecordBatch, keys []Key) error {
 		return nil
 	}
 	next := &bound{Key: keys[0], strict: len(keys) == 1}
-	if arrow.IsBaseBinary(value.DataType().ID()) {
+	if isBytes(value.DataType()) {
 		next.text = slices.Clone(column.BytesAt(value)(0))
 	} else {
 		var word [1]uint64
@@ -67,8 +76,8 @@ func (c *Cutoff) Admit(values arrow.Array, wanted []byte) {
 	case b == nil:
 		column.CopyBits(wanted, 0, nil, 0, rows)
 		return
-	case arrow.IsBaseBinary(values.DataType().ID()):
-		b.admitText(column.BytesAt(values), rows, wanted)
+	case isBytes(values.DataType()):
+		b.admitText(column.TextsOf(values), rows, wanted)
 	default:
 		b.admitWords(values, wanted)
 	}
@@ -77,18 +86,31 @@ func (c *Cutoff) Admit(values arrow.Array, wanted []byte) {
 	}
 	valid := column.ValidRows(values)
 	defer mem.Free(valid)
-	for row := range column.ClearBits(valid, rows) {
-		if b.NullsFirst {
-			column.SetBit(wanted, row)
-		} else {
-			column.ClearBit(wanted, row)
-		}
+	if b.NullsFirst {
+		column.InvertBits(valid, rows)
+		column.OrBits(wanted, valid)
+	} else {
+		column.AndBits(wanted, valid)
 	}
 }
 
-func (b *bound) admitText(at func(int) []byte, rows int, wanted []byte) {
+// flip makes the words that are wanted the lesser ones.
+func (b *bound) flip() uint64 {
+	if b.Descending {
+		return math.MaxUint64
+	}
+	return 0
+}
+
+func (b *bound) admitText(texts *column.Texts, rows int, wanted []byte) {
+	flip := b.flip()
+	last := runes.Head(b.text) ^ flip
 	for row := range rows {
-		order := bytes.Compare(at(row), b.text)
+		text := texts.At(row)
+		if runes.Head(text)^flip > last {
+			continue
+		}
+		order := bytes.Compare(text, b.text)
 		if order == 0 && !b.strict || order != 0 && order > 0 == b.Descending {
 			column.SetBit(wanted, row)
 		}
@@ -99,14 +121,12 @@ func (b *bound) admitWords(values arrow.Array, wanted []byte) {
 	words := mem.AllocOf[uint64](values.Len())
 	defer mem.FreeOf(words)
 	strict := wordsOf(values, words) && b.strict
-	var flip uint64
-	if b.Descending {
-		flip = ^flip
+	first, last := b.flip(), b.word
+	switch {
+	case strict && last == first:
+		return
+	case strict:
+		last = (last ^ first - 1) ^ first
 	}
-	last := b.word ^ flip
-	for row, word := range words {
-		if word^flip <= last && (!strict || word != b.word) {
-			column.SetBit(wanted, row)
-		}
-	}
+	compare.Integers(wanted, words, min(first, last), max(first, last))
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/radix"
@@ -27,7 +28,8 @@ type Key struct {
 type keyValues struct {
 	Key
 	valid []byte // nil if no row is null
-	// For a type with order words: those, inverted if descending. Otherwise where each row's bytes end.
+	// For a type with order words: those, inverted if descending. Otherwise where each row's bytes start. One more
+	// word follows, for where the last row's end.
 	words []uint64
 	bytes []byte
 	sized bool
@@ -39,13 +41,21 @@ func (k *keyValues) free() {
 	mem.Free(k.bytes)
 }
 
-func (k *keyValues) load(batches []arrow.RecordBatch, rows int) error {
+func (k *keyValues) load(ctx context.Context, batches []arrow.RecordBatch, rows int) (err error) {
 	arrays := make([]arrow.Array, len(batches))
 	defer column.Release(arrays)
-	k.words = mem.AllocOf[uint64](rows)
-	at := 0
+	k.words = mem.AllocOf[uint64](rows + 1)
+	at, ranked := 0, ranksOf(ctx, batches, k.Column)
+	if ranked != nil {
+		defer ranked.Release()
+	}
 	for i, batch := range batches {
-		a, err := column.Decode(batch.Column(k.Column))
+		var a arrow.Array
+		if ranked != nil {
+			a = array.NewSlice(ranked, int64(at), int64(at)+batch.NumRows())
+		} else {
+			a, err = column.Decode(batch.Column(k.Column))
+		}
 		if err != nil {
 			return err
 		}
@@ -53,18 +63,60 @@ func (k *keyValues) load(batches []arrow.RecordBatch, rows int) error {
 		if a.NullN() > 0 || k.valid != nil {
 			k.addValidity(a, at)
 		}
-		hasWords := column.HasOrderWords(a.DataType()) || a.DataType().ID() == arrow.DECIMAL128
-		k.sized = k.sized || !hasWords || !wordsOf(a, k.words[at:])
+		k.sized = k.sized || !hasWords(a.DataType()) || !wordsOf(a, k.words[at:])
 		at += a.Len()
 	}
 	for i := 0; k.Descending && !k.sized && i < rows; i++ {
 		k.words[i] = ^k.words[i]
 	}
 	for i, at := 0, 0; k.sized && i < len(arrays); i, at = i+1, at+arrays[i].Len() {
-		k.addBytes(arrays[i], k.words[at:][:arrays[i].Len()])
+		k.words[0] = 0
+		k.addBytes(arrays[i], k.words[at+1:][:arrays[i].Len()])
 	}
 	k.bytes = mem.Reserve(k.bytes, 8) // so that a whole word can be loaded from any value
 	return nil
+}
+
+// ranksOf returns integers that order as a column of dictionaries does, or nil where that is no quicker.
+func ranksOf(ctx context.Context, batches []arrow.RecordBatch, at int) arrow.Array {
+	parts := make([]arrow.Array, len(batches))
+	for i, batch := range batches {
+		parts[i] = batch.Column(at)
+	}
+	if len(parts) == 0 || parts[0].DataType().ID() != arrow.DICTIONARY {
+		return nil
+	}
+	whole, err := column.Concat(parts)
+	if err != nil { // Their entries are too many for one dictionary.
+		return nil
+	}
+	defer whole.Release()
+	entries := array.MakeFromData(whole.Data().Dictionary())
+	defer entries.Release()
+	if entries.NullN() > 0 || entries.Len() == 0 || entries.Len() > whole.Len()/2 {
+		return nil
+	}
+	schema := arrow.NewSchema([]arrow.Field{{Type: entries.DataType()}}, nil)
+	batch := array.NewRecordBatch(schema, []arrow.Array{entries}, int64(entries.Len()))
+	defer batch.Release()
+	order, err := Order(ctx, []arrow.RecordBatch{batch}, []Key{{}})
+	if err != nil {
+		return nil
+	}
+	defer mem.FreeOf(order)
+	ranks, encode, rank := make([]uint32, len(order)), column.KeyEncoder(entries), uint32(0)
+	var key, before []byte
+	for _, entry := range order {
+		key, before = encode(before[:0], int(entry)), key
+		if !bytes.Equal(key, before) {
+			rank++
+		}
+		ranks[entry] = rank
+	}
+	table := column.FromValues(arrow.PrimitiveTypes.Uint32, ranks)
+	defer table.Release()
+	ranked, _ := column.Lookup(whole.(*array.Dictionary), table.Data()) // Decoding would meet the same error.
+	return ranked
 }
 
 func (k *keyValues) addValidity(a arrow.Array, at int) {
@@ -105,12 +157,7 @@ func appendStrings[O int32 | int64](to []byte, from column.Strings[O], ends []ui
 	return append(mem.Reserve(to, len(data)), data...)
 }
 
-func (k *keyValues) bytesAt(row uint32) []byte {
-	if row == 0 {
-		return k.bytes[:k.words[0]]
-	}
-	return k.bytes[k.words[row-1]:k.words[row]]
-}
+func (k *keyValues) bytesAt(row uint32) []byte { return k.bytes[k.words[row]:k.words[row+1]] }
 
 // Order returns the numbers of the rows of some batches, counted through them all, in stable sorted order.
 // They are in a block from mem.
@@ -124,7 +171,7 @@ func Order(ctx context.Context, batches []arrow.RecordBatch, keys []Key) ([]uint
 	defer o.free()
 	for i, key := range keys {
 		o.keys[i].Key = key
-		if err := o.keys[i].load(batches, rows); err != nil {
+		if err := o.keys[i].load(ctx, batches, rows); err != nil {
 			return nil, err
 		}
 	}
@@ -190,8 +237,6 @@ func (o *orderer) byKey(level, from, to int) {
 }
 
 const (
-	// Fewer rows than these are quicker to compare whole.
-	fewTexts = 3
 	// Past this depth, values share so much that comparing them whole is quicker, and recursion ends.
 	deepestByte = 112
 	yieldRows   = 1 << 18
@@ -213,24 +258,18 @@ func (o *orderer) byText(level, depth, from, to int) {
 	if !o.goesOn(to - from) {
 		return
 	}
-	if to-from < fewTexts || depth > deepestByte {
+	if to-from == 2 || depth > deepestByte {
 		o.byBytes(level, depth, from, to)
 		return
 	}
 	key, rows, packed := &o.keys[level], o.rows[from:to], o.packed[from:to]
 	placeBits := uint(bits.Len(uint(len(rows) - 1)))
 	width := int(60-placeBits) / 8
-	var flip, differing uint64
+	var flip uint64
 	if key.Descending {
 		flip = math.MaxUint64 << placeBits
 	}
-	for i, row := range rows {
-		rest := key.bytesAt(row)[depth:]
-		next := binary.BigEndian.Uint64(rest[:8]) &^ (math.MaxUint64 >> (8 * uint(min(len(rest), width)) & 63))
-		packed[i] = (next>>((64-8*uint(width))&63)<<4|uint64(min(len(rest), width+1)))<<(placeBits&63) ^ flip | uint64(i)
-		differing |= packed[i] ^ packed[0]
-	}
-	differing >>= placeBits
+	differing := key.pack(packed, rows, uint64(depth), uint64(width), placeBits, flip) >> placeBits
 	if differing != 0 {
 		varying := (uint64(1)<<bits.Len64(differing) - 1) &^ (1<<bits.TrailingZeros64(differing) - 1)
 		radix.Sort(packed, o.spare[from:to], varying<<placeBits)
@@ -253,6 +292,25 @@ func (o *orderer) byText(level, depth, from, to int) {
 			o.byKey(level+1, from+start, from+end)
 		}
 	}
+}
+
+// pack makes the words of byText, and returns the bits in which they differ.
+func (k *keyValues) pack(packed []uint64, rows []uint32, depth, width uint64, placeBits uint, flip uint64) uint64 {
+	// The bytes are fetched in a loop that does little else, so that their cache misses overlap.
+	starts, data := k.words, k.bytes[:cap(k.bytes)]
+	packed = packed[:len(rows)]
+	for i, row := range rows {
+		start := starts[row] + depth
+		packed[i] = binary.BigEndian.Uint64(data[start:start+8])&^0xFF | min(starts[row+1]-start, width+1)
+	}
+	some, all := uint64(0), uint64(math.MaxUint64)
+	for i, next := range packed {
+		size := next & 0xFF
+		next &^= math.MaxUint64 >> (8 * min(size, width) & 63)
+		word := (next>>((64-8*width)&63)<<4|size)<<(placeBits&63) ^ flip | uint64(i)
+		packed[i], some, all = word, some|word, all&word
+	}
+	return some &^ all
 }
 
 // byWord sorts rows that are not null by a key that has order words.
@@ -303,6 +361,15 @@ func (o *orderer) byBytes(level, depth, from, to int) {
 			a, b = b, a
 		}
 		return bytes.Compare(key.bytesAt(a)[depth:], key.bytesAt(b)[depth:])
+	}
+	if pair := o.rows[from:to]; len(pair) == 2 {
+		switch order := compare(pair[0], pair[1]); {
+		case order > 0:
+			pair[0], pair[1] = pair[1], pair[0]
+		case order == 0:
+			o.byKey(level+1, from, to)
+		}
+		return
 	}
 	slices.SortStableFunc(o.rows[from:to], compare)
 	for end := from + 1; from < to && level+1 < len(o.keys); from, end = end, end+1 {

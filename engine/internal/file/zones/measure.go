@@ -11,6 +11,7 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/bounds"
+	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/schema"
 )
@@ -111,12 +112,16 @@ func usedEntries(coded *array.Dictionary) (arrow.Array, error) {
 	defer entries.Release()
 	defer mem.FreeOf(keys)
 	fillNulls(keys, coded)
-	used, picks := mem.Zeroed(column.BitmapBytes(entries.Len())), keys[:0]
+	count := entries.Len()
+	used, picks := mem.Zeroed(column.BitmapBytes(count)), keys[:0]
 	defer mem.Free(used)
 	for _, key := range keys {
-		if int(key) < entries.Len() && !column.Bit(used, int(key)) {
+		if int(key) < count && !column.Bit(used, int(key)) {
 			column.SetBit(used, int(key))
 			picks = append(picks, key)
+			if len(picks) == count {
+				break
+			}
 		}
 	}
 	return column.Take(entries, picks)
@@ -233,8 +238,12 @@ func (m *measurer) boundWides(values []bounds.Wide) {
 func (m *measurer) boundEach(a arrow.Array, keyOf func(row int) []byte) {
 	valid, first := column.ValidRows(a), true
 	defer mem.Free(valid)
+	var lowHead, highHead uint64
 	for row := range column.SetBits(valid, a.Len()) {
 		key := keyOf(row)
+		if head := runes.Head(key); head > lowHead && head < highHead {
+			continue
+		}
 		key = key[:min(len(key), mostSharedBytes)]
 		if first || string(key) < string(m.low) {
 			m.low = append(m.low[:0], key...)
@@ -242,7 +251,7 @@ func (m *measurer) boundEach(a arrow.Array, keyOf func(row int) []byte) {
 		if first || string(key) > string(m.high) {
 			m.high = append(m.high[:0], key...)
 		}
-		first = false
+		first, lowHead, highHead = false, runes.Head(m.low), runes.Head(m.high)
 	}
 	if len(m.high) == mostSharedBytes {
 		m.high = pastPrefix(m.high)

@@ -39,9 +39,9 @@ func (r records) drain(ctx context.Context, b bucket, use func(k keys, ids []uin
 // drain takes pairs whose words start `depth` bytes into their keys.
 func (d *drainer) drain(ctx context.Context, b bucket, depth int) error {
 	buckets, err := b.split(ctx)
-	for err == nil && len(buckets) == 1 && d.continues(b[0][0].word) {
-		depth += stretchBytes
-		if err = sched.Each(ctx, len(b), func(_ context.Context, i int) error { d.restretch(b[i], depth); return nil }); err == nil {
+	if err == nil && len(buckets) == 1 && d.continues(b[0][0].word) {
+		depth, err = d.skipShared(ctx, b)
+		if err == nil {
 			buckets, err = b.split(ctx)
 		}
 	}
@@ -60,6 +60,23 @@ func (d *drainer) drain(ctx context.Context, b bucket, depth int) error {
 		}
 	}
 	return err
+}
+
+// skipShared gives pairs the words that start where their keys first differ or end, and returns that depth.
+func (d *drainer) skipShared(ctx context.Context, b bucket) (depth int, err error) {
+	first, shared := d.key(b[0][0]), make([]int, len(b))
+	err = sched.Each(ctx, len(b), func(_ context.Context, i int) error {
+		shared[i] = d.shared(b[i], first)
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	depth = slices.Min(shared)
+	return depth, sched.Each(ctx, len(b), func(_ context.Context, i int) error {
+		d.restretch(b[i], depth)
+		return nil
+	})
 }
 
 // A share gives some rows in order.

@@ -105,7 +105,7 @@ func (d Domain) entriesOf(values arrow.Array, ids []uint64, emit func(*entries) 
 		e.keys, e.codes = d.encode(coded.Dictionary()), column.Keys(coded)
 		defer mem.FreeOf(e.codes)
 	} else {
-		e.keys = d.encode(values)
+		e.keys = d.view(values)
 	}
 	if values.NullN() > 0 {
 		e.nulls = index.NullIDs(values, ids)

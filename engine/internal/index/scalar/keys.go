@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lance_go/engine/internal/column"
+	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/mem"
 )
 
@@ -230,17 +231,27 @@ func wordsToFloats[Bits uint16 | uint32 | uint64](floats []Bits, words []uint64)
 }
 
 func (d Domain) encodeBytes(a arrow.Array) keys {
-	at, size := column.BytesAt(a), 0
-	for i := range a.Len() {
-		size += len(at(i))
+	k := viewBytes(a)
+	k.data = slices.Clone(k.data)
+	for rest := k.data; d.class == decimal && len(rest) > 0; rest = rest[d.width:] {
+		column.DecimalToKey(rest[:d.width])
 	}
-	k := keys{offsets: make([]int64, a.Len()+1), data: slices.Grow([]byte(nil), size)}
-	for i := range a.Len() {
-		k.data = append(k.data, at(i)...)
-		k.offsets[i+1] = int64(len(k.data))
-		if d.class == decimal {
-			column.DecimalToKey(k.data[k.offsets[i]:])
-		}
+	return k
+}
+
+// view is encode for keys that do not outlive the array.
+func (d Domain) view(a arrow.Array) keys {
+	if d.class < fixedBytes || a.Len() == 0 {
+		return d.encode(a)
+	}
+	return viewBytes(a)
+}
+
+func viewBytes(a arrow.Array) keys {
+	texts := column.TextsOf(a)
+	k, first := keys{offsets: make([]int64, a.Len()+1), data: texts.All()}, texts.Start(0)
+	for row := range k.offsets {
+		k.offsets[row] = int64(texts.Start(row) - first)
 	}
 	return k
 }
@@ -248,21 +259,24 @@ func (d Domain) encodeBytes(a arrow.Array) keys {
 // decode is the inverse of encode. The array starts with some nulls.
 func (d Domain) decode(nulls int, k keys) (arrow.Array, error) {
 	rows := nulls + k.len()
-	if d.class == variableBytes {
-		builder := column.NewStringBuilder(d.of, rows)
-		defer builder.Free()
-		for range nulls {
-			builder.AppendNull()
-		}
-		for i := range k.len() {
-			builder.Append(k.data[k.offsets[i]:k.offsets[i+1]])
-		}
-		return builder.Array()
-	}
 	parts := column.Parts{Type: d.of, Rows: rows}
 	if nulls > 0 {
 		parts.Validity = mem.Zeroed(column.BitmapBytes(rows))
 		column.CopyBits(parts.Validity, nulls, nil, 0, k.len())
+	}
+	if d.class == variableBytes {
+		data := k.data[k.offsets[0]:k.offsets[k.len()]]
+		switch {
+		case arrow.IsLargeBinaryLike(d.of.ID()):
+			parts.Values = offsetsOf[int64](nulls, k.offsets)
+		case len(data) <= math.MaxInt32:
+			parts.Values = offsetsOf[int32](nulls, k.offsets)
+		default:
+			parts.Free()
+			return nil, errs.Invalid.Errorf("the keys are %w of type %s", column.ErrOverflow, d.of)
+		}
+		parts.Bytes = append(mem.Alloc(len(data))[:0], data...)
+		return parts.Array(), nil
 	}
 	if d.class == boolean {
 		parts.Values = mem.Zeroed(column.BitmapBytes(rows))
@@ -275,6 +289,16 @@ func (d Domain) decode(nulls int, k keys) (arrow.Array, error) {
 	clear(parts.Values[:nulls*d.width])
 	d.decodeFixed(parts.Values[nulls*d.width:], k)
 	return parts.Array(), nil
+}
+
+// offsetsOf returns, in a block from mem, the offsets of some nulls and then some keys.
+func offsetsOf[O int32 | int64](nulls int, offsets []int64) []byte {
+	out := mem.AllocOf[O](nulls + len(offsets))
+	clear(out[:nulls])
+	for i, at := range offsets {
+		out[nulls+i] = O(at - offsets[0])
+	}
+	return mem.Bytes(out)
 }
 
 func (d Domain) decodeFixed(values []byte, k keys) {

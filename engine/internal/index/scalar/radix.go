@@ -44,19 +44,39 @@ func (d digit) of(word uint64) int { return int((word - d.least) >> (d.shift & 6
 
 // partition orders pairs by the digit, stably, and leaves in ends where those with each value end.
 func (d digit) partition(pairs, spare []pair, ends []uint32) {
-	spare = spare[:len(pairs)]
-	for i, p := range pairs {
-		spare[i] = p
+	// Both loops load four pairs before they store for any, since a load may have to wait until the places of all
+	// earlier stores are known.
+	spare = spare[:copy(spare, pairs)]
+	rest := spare
+	for ; len(rest) >= 4; rest = rest[4:] {
+		w, x, y, z := d.of(rest[0].word), d.of(rest[1].word), d.of(rest[2].word), d.of(rest[3].word)
+		ends[w]++
+		ends[x]++
+		ends[y]++
+		ends[z]++
+	}
+	for _, p := range rest {
 		ends[d.of(p.word)]++
 	}
 	start := uint32(0)
 	for value, count := range ends {
 		ends[value], start = start, start+count
 	}
+	place := func(value int) uint32 {
+		at := ends[value]
+		ends[value] = at + 1
+		return at
+	}
+	for ; len(spare) >= 4; spare = spare[4:] {
+		w, x, y, z := d.of(spare[0].word), d.of(spare[1].word), d.of(spare[2].word), d.of(spare[3].word)
+		i, j, k, l := place(w), place(x), place(y), place(z)
+		pairs[i] = spare[0]
+		pairs[j] = spare[1]
+		pairs[k] = spare[2]
+		pairs[l] = spare[3]
+	}
 	for _, p := range spare {
-		place := &ends[d.of(p.word)]
-		pairs[*place] = p
-		*place++
+		pairs[place(d.of(p.word))] = p
 	}
 }
 

@@ -5,20 +5,24 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
 
 // records holds the rows whose keys are bytes, while pairs stand in for them in a sort. Such a pair's word is
 // a stretch of the key, and its id says where the record is. It is nil if the keys are words.
 //
-//	record: | u64 id | u64 length | key |        so that fetching a row costs one cache miss
+//	record: | u64 id | u8 length | key |        so that fetching a row costs one cache miss
+//	        | u64 id | 255 | u64 length | key |
 //	word:   | 7 bytes of the key | their number, or 8 if more follow |
 type records [][]byte
 
 const (
-	recordHeader = 16
+	recordHeader = 9
+	longKey      = 255
 	stretchBytes = 7
 	offsetBits   = 40
+	fetchedPairs = 128
 )
 
 func (e *entries) recordBytes() (size int64) {
@@ -27,7 +31,11 @@ func (e *entries) recordBytes() (size int64) {
 	}
 	for row := range e.ids {
 		code := e.code(row)
-		size += recordHeader + e.keys.offsets[code+1] - e.keys.offsets[code]
+		length := e.keys.offsets[code+1] - e.keys.offsets[code]
+		size += recordHeader + length
+		if length >= longKey {
+			size += 8
+		}
 	}
 	return size
 }
@@ -40,25 +48,52 @@ func (e *entries) record(block []byte, number int) []pair {
 		code := e.code(row)
 		k := e.keys.data[e.keys.offsets[code]:e.keys.offsets[code+1]]
 		pairs[row] = pair{stretch(k), uint64(number)<<offsetBits | uint64(len(block))}
-		block = append(binary.NativeEndian.AppendUint64(binary.NativeEndian.AppendUint64(block, id), uint64(len(k))), k...)
+		block = append(binary.NativeEndian.AppendUint64(block, id), byte(min(len(k), longKey)))
+		if len(k) >= longKey {
+			block = binary.NativeEndian.AppendUint64(block, uint64(len(k)))
+		}
+		block = mem.AppendShort(block, k)
 	}
 	return pairs
 }
 
 func stretch(rest []byte) uint64 {
-	if len(rest) > stretchBytes {
-		return binary.BigEndian.Uint64(rest)&^0xFF | (stretchBytes + 1)
-	}
-	var padded [8]byte
-	padded[stretchBytes] = byte(copy(padded[:], rest))
-	return binary.BigEndian.Uint64(padded[:])
+	return runes.Head(rest)&^0xFF | uint64(min(len(rest), stretchBytes+1))
 }
 
 func (r records) at(p pair) []byte { return r[p.id>>offsetBits][p.id&(1<<offsetBits-1):] }
 
 func (r records) key(p pair) []byte {
 	record := r.at(p)
-	return record[recordHeader:][:binary.NativeEndian.Uint64(record[8:])]
+	if record[8] == longKey {
+		return record[recordHeader+8:][:binary.NativeEndian.Uint64(record[recordHeader:])]
+	}
+	return record[recordHeader:][:record[8]]
+}
+
+// fetch brings some pairs' records into the cache. A loop that does nothing else lets the misses overlap.
+//
+//go:noinline
+func (r records) fetch(pairs []pair, depth int) (unused byte) {
+	for _, p := range pairs {
+		block, at := r[p.id>>offsetBits], int(p.id&(1<<offsetBits-1))
+		unused += block[at] + block[min(at+recordHeader+depth+32, len(block)-1)]
+	}
+	return unused
+}
+
+// shared returns how many of the first bytes of a key those of some pairs all have.
+func (r records) shared(pairs []pair, prefix []byte) int {
+	for _, p := range pairs {
+		for key := r.key(p); !bytes.HasPrefix(key, prefix); {
+			same := 0
+			for same < len(key) && key[same] == prefix[same] {
+				same++
+			}
+			prefix = prefix[:same]
+		}
+	}
+	return len(prefix)
 }
 
 func (r records) id(p pair) uint64 {
@@ -74,6 +109,9 @@ func (r records) continues(word uint64) bool { return r != nil && byte(word) > s
 // restretch gives pairs the words that start so far into their keys.
 func (r records) restretch(pairs []pair, depth int) {
 	for i := range pairs {
+		if i%fetchedPairs == 0 {
+			r.fetch(pairs[i:min(i+fetchedPairs, len(pairs))], depth)
+		}
 		pairs[i].word = stretch(r.key(pairs[i])[depth:])
 	}
 }
@@ -97,18 +135,16 @@ func (r records) unpack(into *unpacked, pairs []pair) {
 		k.words = words
 		return
 	}
-	// A loop that does nothing else lets the misses overlap.
-	k.offsets = slices.Grow(k.offsets[:0], n+1)[:n+1]
-	size := int64(0)
+	offsets, data := slices.Grow(k.offsets[:0], n+1)[:n+1], k.data[:0]
+	offsets[0] = 0
 	for i, p := range pairs {
-		record := r.at(p)
-		ids[i], k.offsets[i] = binary.NativeEndian.Uint64(record), size
-		size += int64(binary.NativeEndian.Uint64(record[8:]))
+		if i%fetchedPairs == 0 {
+			r.fetch(pairs[i:min(i+fetchedPairs, n)], 0)
+		}
+		data = mem.AppendShort(data, r.key(p))
+		ids[i], offsets[i+1] = r.id(p), int64(len(data))
 	}
-	k.offsets[n], k.data = size, slices.Grow(k.data[:0], int(size))
-	for _, p := range pairs {
-		k.data = append(k.data, r.key(p)...)
-	}
+	k.offsets, k.data = offsets, data
 }
 
 func (r records) bytes() (total int) {

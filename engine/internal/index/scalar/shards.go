@@ -86,13 +86,16 @@ func (s *shards) shardOf(k key) int {
 	return first
 }
 
+// A row of a shard starts with its id, and with its word or the length of the bytes that follow.
+const shardHeader = 16
+
 // add groups the rows by shard before it takes the buckets' lock.
 func (s *shards) add(ctx context.Context, e *entries) error {
 	homes, starts := make([]uint8, len(e.ids)), make([]int, s.count()+2)
 	for row := range homes {
 		k := e.keys.at(e.code(row))
 		homes[row] = uint8(s.shardOf(k))
-		starts[int(homes[row])+2] += recordHeader + len(k.bytes)
+		starts[int(homes[row])+2] += shardHeader + len(k.bytes)
 	}
 	for i := 2; i < len(starts); i++ {
 		starts[i] += starts[i-1]
@@ -105,9 +108,9 @@ func (s *shards) add(ctx context.Context, e *entries) error {
 		binary.NativeEndian.PutUint64(record, e.ids[row])
 		binary.NativeEndian.PutUint64(record[8:], k.word+uint64(len(k.bytes))) // One of the two is 0.
 		if k.bytes != "" {
-			copy(record[recordHeader:], k.bytes)
+			copy(record[shardHeader:], k.bytes)
 		}
-		*at += recordHeader + len(k.bytes)
+		*at += shardHeader + len(k.bytes)
 	}
 	return s.buckets.Add(ctx, s.count(), func(i int) (int, []byte) { return i, grouped[starts[i]:starts[i+1]] })
 }
@@ -135,7 +138,7 @@ func (s *shards) pieceOf(number int) piece {
 			for len(records) > 0 {
 				e.ids = append(e.ids, binary.NativeEndian.Uint64(records))
 				word := binary.NativeEndian.Uint64(records[8:])
-				records = records[recordHeader:]
+				records = records[shardHeader:]
 				if inWords {
 					e.keys.words = append(e.keys.words, word)
 				} else {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"slices"
 	"sort"
 	"strconv"
@@ -16,6 +17,7 @@ import (
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/expr"
 	"lance_go/engine/internal/index"
+	boundskernel "lance_go/engine/internal/kernel/bounds"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/schema"
@@ -156,6 +158,14 @@ func extremes[T int32 | int64 | uint32 | uint64](values []T) (least, most T) {
 }
 
 func (d Domain) boundsOfBytes(values arrow.Array) spread {
+	if d.of.ID() == arrow.DECIMAL128 && values.NullN() == 0 && values.Len() > 0 {
+		keyOf := func(value boundskernel.Wide) key {
+			high := binary.BigEndian.AppendUint64(nil, column.SignedWord(value.High))
+			return key{bytes: string(binary.BigEndian.AppendUint64(high, value.Low))}
+		}
+		least, most := boundskernel.Wides(column.Values[boundskernel.Wide](values))
+		return spread{least: keyOf(least), most: keyOf(most), any: true}
+	}
 	at := column.BytesAt(values)
 	if d.class == decimal {
 		encoded := d.encode(values)

@@ -36,12 +36,26 @@ func AppendInt(out []byte, n int64) []byte {
 	return AppendDigits(out, uint64(n), 1)
 }
 
-// ShortNumber reads 1 to 8 digits at once. It gives up on any other text, and near the end of a buffer.
+// So many digits always fit a word.
+const mostDigits = 19
+
+// ShortNumber reads 1 to 19 digits, eight at once. It gives up on any other text, and near the end of a buffer.
 func ShortNumber(s []byte) (n uint64, ok bool) {
-	if uint(len(s)-1) >= 8 || cap(s) < 8 {
+	if uint(len(s)-1) >= mostDigits || cap(s) < 8 {
 		return 0, false
 	}
-	digits := (load(s[:8]) ^ zeros) << (8 * (8 - len(s)) & 63)
+	first := (len(s)-1)&7 + 1
+	n, ok = numberOf((load(s[:8]) ^ zeros) << (8 * (8 - first) & 63))
+	for s = s[first:]; len(s) >= 8 && ok; s = s[8:] {
+		var more uint64
+		more, ok = numberOf(load(s) ^ zeros)
+		n = n*1e8 + more
+	}
+	return n, ok
+}
+
+// numberOf is the inverse of eightDigits, if each byte is below 10.
+func numberOf(digits uint64) (n uint64, ok bool) {
 	twos := (digits*10 + digits>>8) & 0x00FF_00FF_00FF_00FF
 	fours := (twos*100 + twos>>16) & 0x0000_FFFF_0000_FFFF
 	return (fours*10000 + fours>>32) & 0xFFFF_FFFF, (digits|(digits+0x76*ones))&topBits == 0

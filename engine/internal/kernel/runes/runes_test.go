@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -46,7 +47,43 @@ func TestDigitsAreThoseOfStrconv(t *testing.T) {
 		}
 		want, err := strconv.ParseUint(string(text), 10, 64)
 		got, ok := ShortNumber(text)
-		require.Equal(t, err == nil && len(text) <= 8, ok, string(text))
+		require.Equal(t, err == nil && len(text) <= mostDigits, ok, string(text))
 		require.True(t, !ok || got == want, string(text))
+	}
+}
+
+func TestFloatsAreThoseOfStrconv(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for i := range 300_000 {
+		value := math.Ldexp(1+random.Float64(), random.IntN(80)-22) * float64(1-2*random.IntN(2))
+		switch i % 4 {
+		case 1: // few digits
+			value, _ = strconv.ParseFloat(strconv.FormatFloat(value, 'e', random.IntN(16), 64), 64)
+		case 2: // few bits, or next to such a value
+			value = math.Float64frombits(math.Float64bits(value)&(math.MaxUint64<<random.IntN(53)) + uint64(i%3) - 1)
+		}
+		for size, own := range map[int]float64{32: float64(float32(value)), 64: value} {
+			want := strconv.FormatFloat(own, 'f', -1, size)
+			if size == 32 && math.Abs(own) == 0x1p-12 { // A tie, which strconv rounds up, and pylance to even.
+				want = want[:len(want)-1] + "2"
+			}
+			if !strings.Contains(want, ".") {
+				want += ".0"
+			}
+			if got := string(AppendFloat(nil, own, size)); got != want {
+				t.Fatalf("%x of %d bits is %s, not %s", own, size, got, want)
+			}
+		}
+		text := strconv.AppendFloat(make([]byte, 0, 64), value, 'f', random.IntN(20), 64)
+		want, _ := strconv.ParseFloat(string(text), 64)
+		got, ok := ShortFloat(text)
+		digits := len(text) - bytes.Count(text, []byte("-")) - bytes.Count(text, []byte("."))
+		if ok != (digits <= mostDigits) || ok && math.Float64bits(got) != math.Float64bits(want) {
+			t.Fatalf("%s is %v, %v", text, got, ok)
+		}
+	}
+	for _, text := range []string{"", "-", ".", "1..2", "1.2.3", "1e5", "--1", "1 ", "1.-2"} {
+		_, ok := ShortFloat(append(make([]byte, 0, 64), text...))
+		require.False(t, ok, text)
 	}
 }
