@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"math"
 	"math/big"
 	"math/rand/v2"
 	"slices"
@@ -22,9 +23,10 @@ func randomDecimals(t *testing.T, random *rand.Rand, name string, rows int) (arr
 	precision := []int32{4, 15, 19, 30, 38, 38, 60, 76}[random.IntN(8)]
 	kind := cast.DecimalOf(precision, random.Int32N(precision+1))
 	texts, exact := make([]string, rows), make([]*big.Rat, rows)
+	longest := min(precision, []int32{18, 76, 76}[random.IntN(3)]) // Some columns fit 64 bits, whatever their type.
 	for row := range texts {
 		digits := []string{"", "-"}[random.IntN(2)]
-		for range 1 + random.Int32N(precision) {
+		for range 1 + random.Int32N(longest) {
 			digits += string("0599123"[random.IntN(7)])
 		}
 		exact[row] = cast.ParseNumber(fmt.Sprint(digits, "e", -kind.GetScale()))
@@ -62,6 +64,7 @@ var exactDecimals = map[string]func(z, a, b *big.Rat) *big.Rat{
 	"round(a, -1)":              func(_, a, _ *big.Rat) *big.Rat { return rounded(a, -1) },
 	"a::decimal(20, 3)":         func(_, a, _ *big.Rat) *big.Rat { return rounded(a, 3) },
 	"a::string::decimal(38, 5)": func(_, a, _ *big.Rat) *big.Rat { return rounded(a, 5) },
+	"a::decimal(38, 20)":        func(_, a, _ *big.Rat) *big.Rat { return rounded(a, 20) },
 	"greatest(a, -a)":           func(z, a, _ *big.Rat) *big.Rat { return z.Abs(a) },
 }
 
@@ -96,6 +99,14 @@ func TestDecimalsAreExactOrRefused(t *testing.T) {
 				got.Release()
 			}
 		}
+		doubles, err := cast.To(a, arrow.PrimitiveTypes.Float64, cast.Options{})
+		require.NoError(t, err)
+		for row, got := range column.Values[float64](doubles) {
+			scale := fieldA.Type.(arrow.DecimalType).GetScale()
+			digits, _ := new(big.Rat).Mul(exactA[row], cast.PowerOfTen(scale)).Float64()
+			require.Equal(t, digits/math.Pow10(int(scale)), got)
+		}
+		doubles.Release()
 		bound := exactA[0].FloatString(80)
 		e, err := bindSQL("a >= "+bound, fields, BindFilter)
 		require.NoError(t, err)

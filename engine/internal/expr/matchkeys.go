@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lance_go/engine/internal/column"
+	"lance_go/engine/internal/expr/cast"
 	"lance_go/engine/internal/expr/decimal"
 	"lance_go/engine/internal/kernel/compare"
 	"lance_go/engine/internal/kernel/runes"
@@ -22,16 +23,7 @@ import (
 func decimalMatcher(set cuts, t arrow.DataType) matcher {
 	words, ok := cutsOfDigits(set)
 	if !ok || t.ID() != arrow.DECIMAL128 {
-		return func(a arrow.Array, out []byte) {
-			encode, key := column.KeyEncoder(a), []byte(nil)
-			clear(out)
-			for row := range a.Len() {
-				key = encode(key[:0], row)
-				if set.holds(key) {
-					column.SetBit(out, row)
-				}
-			}
-		}
+		return wideDecimalMatcher(set, t)
 	}
 	match := wordMatcher(words, arrow.PrimitiveTypes.Int64)
 	return func(a arrow.Array, out []byte) {
@@ -41,6 +33,37 @@ func decimalMatcher(set cuts, t arrow.DataType) matcher {
 		integers := parts.Array()
 		defer integers.Release()
 		match(integers, out)
+	}
+}
+
+// wideDecimalMatcher places a value among the cuts by its word, unless a cut has the same.
+//
+//go:noinline
+func wideDecimalMatcher(set cuts, t arrow.DataType) matcher {
+	heads := make([]uint64, len(set))
+	for i := 0; i < len(set) && column.HasDecimalWords(t); i++ {
+		limbs := make([]uint64, cast.Bits(t)/64)
+		copy(mem.Bytes(limbs), set[i])
+		column.KeyToDecimal(mem.Bytes(limbs))
+		heads[i] = column.DecimalWord(limbs)
+	}
+	return func(a arrow.Array, out []byte) {
+		words, encode, key := mem.AllocOf[uint64](a.Len()), column.KeyEncoder(a), []byte(nil)
+		defer mem.FreeOf(words)
+		if column.HasDecimalWords(t) {
+			column.DecimalWords(a, words)
+		} else { // So all are tied.
+			clear(words)
+		}
+		clear(out)
+		for row, word := range words {
+			below, tied := slices.BinarySearch(heads, word)
+			if tied {
+				key = encode(key[:0], row)
+				below = int(bit(set.holds(key)))
+			}
+			out[row>>3] |= byte(below&1) << (row & 7)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -14,19 +15,33 @@ import (
 
 // ToText turns an array of JSONB into a string array. More than 2 GiB of text is column.ErrOverflow.
 func ToText(documents arrow.Array) (arrow.Array, error) {
-	p := printer{out: make([]byte, 0, 256)}
-	return convert(documents, 0, documents.Len(), arrow.BinaryTypes.String, func(document []byte) ([]byte, error) {
-		p.out = p.out[:0]
-		if p.document(document); p.damaged {
-			return nil, errDamaged
+	if !arrow.IsBaseBinary(documents.DataType().ID()) {
+		return nil, errNotJSON(documents)
+	}
+	stored := column.TextsOf(documents)
+	out := column.Parts{Type: arrow.BinaryTypes.String, Rows: documents.Len(), Validity: column.ValidRows(documents)}
+	defer out.Free()
+	// Either form is about as large as the other.
+	err := out.Spell(len(stored.All())*5/4, math.MaxInt, math.MaxInt, func(room []byte, row int) ([]byte, error) {
+		text, ok := appendDocument(room, stored.At(row))
+		if !ok {
+			return nil, fmt.Errorf("row %d: %w", row, errDamaged)
 		}
-		return p.out, nil
+		return text, nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return out.Array(), nil
+}
+
+func errNotJSON(a arrow.Array) error {
+	return errs.Invalid.Errorf("an array of type %s cannot hold JSON", a.DataType())
 }
 
 // FromText turns a string or large_string array of JSON into a large_binary array of JSONB.
 func FromText(texts arrow.Array) (arrow.Array, error) {
-	return convert(texts, 0, texts.Len(), arrow.BinaryTypes.LargeBinary, new(Encoder).Encode)
+	return encodeRows(texts, 0, texts.Len())
 }
 
 // FromTextOnCores is FromText on every core that is free.
@@ -42,7 +57,7 @@ func FromTextOnCores(ctx context.Context, texts arrow.Array) (arrow.Array, error
 	defer column.Release(parts)
 	err := sched.Each(ctx, steps, func(_ context.Context, i int) error {
 		start, end := rows*i/steps, rows*(i+1)/steps
-		parts[i], failures[i] = convert(texts, start, end, arrow.BinaryTypes.LargeBinary, new(Encoder).Encode)
+		parts[i], failures[i] = encodeRows(texts, start, end)
 		return nil
 	})
 	if err := cmp.Or(append(failures, err)...); err != nil { // The first bad row is named, whichever core was first.
@@ -51,14 +66,13 @@ func FromTextOnCores(ctx context.Context, texts arrow.Array) (arrow.Array, error
 	return column.Concat(parts)
 }
 
-func convert(
-	a arrow.Array, start, end int, to arrow.DataType, change func([]byte) ([]byte, error),
-) (arrow.Array, error) {
+func encodeRows(a arrow.Array, start, end int) (arrow.Array, error) {
 	if !arrow.IsBaseBinary(a.DataType().ID()) {
-		return nil, errs.Invalid.Errorf("an array of type %s cannot hold JSON", a.DataType())
+		return nil, errNotJSON(a)
 	}
-	out, at, hasNulls := column.NewStringBuilder(to, end-start), column.BytesAt(a), a.NullN() > 0
+	out, encoder := column.NewStringBuilder(arrow.BinaryTypes.LargeBinary, end-start), new(Encoder)
 	defer out.Free()
+	texts, hasNulls := column.TextsOf(a), a.NullN() > 0
 	if end > start { // Either form is about as large as the other.
 		out.Expect(int(column.Bytes(a)) / a.Len() * (end - start) * 5 / 4)
 	}
@@ -67,13 +81,11 @@ func convert(
 			out.AppendNull()
 			continue
 		}
-		changed, err := change(at(row))
+		document, err := encoder.Encode(texts.At(row))
 		if err != nil {
 			return nil, fmt.Errorf("row %d: %w", row, err)
 		}
-		if out.Append(changed); out.Err() != nil {
-			break
-		}
+		out.Append(document)
 	}
 	return out.Array()
 }

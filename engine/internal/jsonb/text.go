@@ -6,48 +6,43 @@ import (
 	"math"
 	"strconv"
 	"unicode/utf8"
+
+	"lance_go/engine/internal/kernel/runes"
 )
 
 // AppendText appends the value as compact JSON.
 func (v Value) AppendText(out []byte) ([]byte, error) {
-	p := printer{out: out}
+	ok := true
 	switch v.Kind {
 	case Array, Object:
-		p.container(v.payload, 0)
+		out, ok = appendContainer(out, v.payload, 0)
 	case Missing:
-		p.out = append(p.out, "null"...)
+		out = append(out, "null"...)
 	default:
-		p.scalar(v.Kind, v.payload)
+		out, ok = appendScalar(out, v.Kind, v.payload)
 	}
-	if p.damaged {
-		return p.out, errDamaged
+	if !ok {
+		return out, errDamaged
 	}
-	return p.out, nil
+	return out, nil
 }
 
-// printer checks a document while it writes its text, so that it passes over the entries once.
-type printer struct {
-	out     []byte
-	damaged bool
-}
-
-// document takes what Parse does.
-func (p *printer) document(document []byte) {
+// appendDocument takes what Parse does. It checks a document while it writes its text, so that it passes over the
+// entries once.
+func appendDocument(out, document []byte) (_ []byte, ok bool) {
 	if len(document) >= 4 && binary.BigEndian.Uint32(document) != scalarHeader {
-		p.container(document, 0)
-		return
+		return appendContainer(out, document, 0)
 	}
 	value, err := Parse(document)
 	if err == nil {
-		p.out, err = value.AppendText(p.out)
+		out, err = value.AppendText(out)
 	}
-	p.damaged = p.damaged || err != nil
+	return out, err == nil
 }
 
-func (p *printer) container(document []byte, depth int) {
+func appendContainer(out, document []byte, depth int) (_ []byte, ok bool) {
 	if len(document) < 4 || depth >= maxDepth {
-		p.damaged = true
-		return
+		return out, false
 	}
 	header := binary.BigEndian.Uint32(document)
 	count, isObject := int(header&maxSize), header&^maxSize == objectHeader
@@ -58,53 +53,67 @@ func (p *printer) container(document []byte, depth int) {
 	}
 	entriesEnd := valueEntry + 4*count
 	if entriesEnd > len(document) || !isObject && header&^maxSize != arrayHeader {
-		p.damaged = true
-		return
+		return out, false
 	}
 	keyAt, valueAt := entriesEnd, entriesEnd
 	for at := keyEntry; at < valueEntry; at += 4 {
-		valueAt += int(binary.BigEndian.Uint32(document[at:]) & maxSize)
+		valueAt += int(binary.BigEndian.Uint32(document[at:at+4]) & maxSize)
 	}
 	for separator := opener; valueEntry < entriesEnd; valueEntry, separator = valueEntry+4, ',' {
-		entry := binary.BigEndian.Uint32(document[valueEntry:])
+		entry := binary.BigEndian.Uint32(document[valueEntry : valueEntry+4])
 		valueEnd := valueAt + int(entry&maxSize)
-		if valueEnd > len(document) || p.damaged {
-			p.damaged = true
-			return
+		if valueEnd > len(document) {
+			return out, false
 		}
-		p.out = append(p.out, separator)
 		if isObject {
-			keyEnd := keyAt + int(binary.BigEndian.Uint32(document[keyEntry:])&maxSize)
-			p.quoted(document[keyAt:keyEnd])
-			p.out, keyEntry, keyAt = append(p.out, ':'), keyEntry+4, keyEnd
-		}
-		if kind := Kind(entry >> 28); kind == Array {
-			p.container(document[valueAt:valueEnd], depth+1)
+			keyEnd := keyAt + int(binary.BigEndian.Uint32(document[keyEntry:keyEntry+4])&maxSize)
+			key, at := document[keyAt:keyEnd], len(out)
+			if word, short := shortPlain(key); short && cap(out)-at >= 16 {
+				room := out[at : at+16]
+				binary.LittleEndian.PutUint64(room[2:], word)
+				room[0], room[1], room[(len(key)+2)&15], room[(len(key)+3)&15] = separator, '"', '"', ':'
+				out = out[:at+len(key)+4]
+			} else {
+				out, ok = appendString(append(out, separator), key)
+				if !ok {
+					return out, false
+				}
+				out = append(out, ':')
+			}
+			keyEntry, keyAt = keyEntry+4, keyEnd
 		} else {
-			p.scalar(kind, document[valueAt:valueEnd])
+			out = append(out, separator)
+		}
+		switch kind, payload := Kind(entry>>28), document[valueAt:valueEnd]; kind {
+		case Array:
+			out, ok = appendContainer(out, payload, depth+1)
+		case String:
+			out, ok = appendString(out, payload)
+		default:
+			out, ok = appendScalar(out, kind, payload)
+		}
+		if !ok {
+			return out, false
 		}
 		valueAt = valueEnd
 	}
 	if count == 0 {
-		p.out = append(p.out, opener)
+		out = append(out, opener)
 	}
 	const toCloser = ']' - '['
-	p.out, p.damaged = append(p.out, opener+toCloser), p.damaged || valueAt != len(document)
+	return append(out, opener+toCloser), valueAt == len(document)
 }
 
-func (p *printer) scalar(kind Kind, payload []byte) {
+func appendScalar(out []byte, kind Kind, payload []byte) (_ []byte, ok bool) {
 	switch {
 	case kind == String:
-		p.quoted(payload)
+		return appendString(out, payload)
 	case kind == Number && validNumber(payload):
-		p.out = appendNumber(p.out, payload)
+		return appendNumber(out, payload), true
 	case kind == False || kind == True:
-		p.out = strconv.AppendBool(p.out, kind == True)
-	case kind == Null:
-		p.out = append(p.out, "null"...)
-	default:
-		p.damaged = true
+		return strconv.AppendBool(out, kind == True), true
 	}
+	return append(out, "null"...), kind == Null
 }
 
 // appendNumber takes a valid one. JSON has no NaN and no infinity, so they are null.
@@ -115,9 +124,9 @@ func appendNumber(out, payload []byte) []byte {
 			return appendDouble(out, number)
 		}
 	case signedTag:
-		return strconv.AppendInt(out, int64(integerBits(payload)), 10)
+		return runes.AppendInt(out, int64(integerBits(payload)))
 	case zeroTag, unsignedTag:
-		return strconv.AppendUint(out, integerBits(payload), 10)
+		return runes.AppendDigits(out, integerBits(payload), 1)
 	}
 	return append(out, "null"...)
 }
@@ -125,10 +134,7 @@ func appendNumber(out, payload []byte) []byte {
 // appendDouble spells a number as pylance does: 1000.0, 0.00001, 1e-7, 1e+16.
 func appendDouble(out []byte, number float64) []byte {
 	if size := math.Abs(number); size == 0 || size >= 1e-5 && size < 1e16 {
-		if out = strconv.AppendFloat(out, number, 'f', -1, 64); number == float64(int64(number)) {
-			out = append(out, ".0"...)
-		}
-		return out
+		return runes.AppendFloat(out, number, 64)
 	}
 	out = strconv.AppendFloat(out, number, 'e', -1, 64)
 	if last := len(out) - 1; out[last-1] == '0' && out[last-2] == '-' {
@@ -156,19 +162,24 @@ func escapesIn(word uint64) uint64 {
 	return equalBytes(word, '"') | equalBytes(word, '\\') | (word-eachByte*' ')&^word&topBits
 }
 
-func (p *printer) quoted(text []byte) {
-	// Most keys and many values are short plain ASCII, and take one word.
-	if size, at := len(text), len(p.out); size <= 8 && cap(text) >= 8 && cap(p.out)-at >= 10 {
-		word, inside := binary.LittleEndian.Uint64(text[:8]), ^(uint64(math.MaxUint64) << (8 * size))
-		if (escapesIn(word)|word&topBits)&inside == 0 {
-			room := p.out[at : at+10]
-			binary.LittleEndian.PutUint64(room[1:], word)
-			room[0], room[size+1] = '"', '"'
-			p.out = p.out[:at+size+2]
-			return
-		}
+// shortPlain reports whether a text is ASCII that needs no escape and fits a word, as most keys and many values do.
+func shortPlain(text []byte) (word uint64, ok bool) {
+	if len(text) > 8 || cap(text) < 8 {
+		return 0, false
 	}
-	p.out, p.damaged = appendQuoted(p.out, text), p.damaged || !utf8.Valid(text)
+	word = binary.LittleEndian.Uint64(text[:8])
+	return word, (escapesIn(word)|word&topBits)<<uint(64-8*len(text)) == 0
+}
+
+func appendString(out, text []byte) (_ []byte, ok bool) {
+	at := len(out)
+	if word, short := shortPlain(text); short && cap(out)-at >= 10 {
+		room := out[at : at+10]
+		binary.LittleEndian.PutUint64(room[1:], word)
+		room[0], room[len(text)+1] = '"', '"'
+		return out[:at+len(text)+2], true
+	}
+	return appendQuoted(out, text), utf8.Valid(text)
 }
 
 func appendQuoted(out, text []byte) []byte {

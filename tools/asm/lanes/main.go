@@ -28,6 +28,8 @@ type loop struct {
 func main() {
 	integers()
 	decimals()
+	rounding("roundFloat32", build.VMULPS, build.VADDPS, build.VSUBPS, build.VDIVPS, build.VROUNDPS)
+	rounding("roundFloat64", build.VMULPD, build.VADDPD, build.VSUBPD, build.VDIVPD, build.VROUNDPD)
 	for _, float := range []struct {
 		name        string
 		instruction ternary
@@ -93,6 +95,17 @@ func integers() {
 	kernel("remainder64", 32, 32, func(l *loop) vector {
 		x := load(l.a)
 		return do(build.VPSUBQ, x, do(build.VPMULUDQ, quotient(l, x), l.r))
+	})
+}
+
+// rounding scales by p, moves q away from zero, truncates, and scales back. r has the bit of the sign.
+func rounding(name string, multiply, add, subtract, divide ternary, round func(_, _, _ operand.Op)) {
+	const towardZero = 0b1011
+	kernel(name, 32, 32, func(l *loop) vector {
+		scaled, whole := do(multiply, load(l.a), l.p), build.YMM()
+		l.lose(do(subtract, scaled, scaled)) // That is 0 for a finite value.
+		round(operand.Imm(towardZero), do(add, scaled, do(build.VPOR, do(build.VPAND, scaled, l.r), l.q)), whole)
+		return do(divide, whole, l.p)
 	})
 }
 

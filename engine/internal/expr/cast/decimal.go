@@ -108,14 +108,21 @@ func (j *job) wholeDecimals(unsigned bool) []int64 {
 func decimalsAsFloats(a arrow.Array) []float64 {
 	in, out, scale := decimal.ColumnOf(a), mem.AllocOf[float64](a.Len()), int(scaleOf(a.DataType()))
 	divisor, factor := math.Pow10(max(scale, 0)), math.Pow10(max(-scale, 0))
+	if in.Width == 32 {
+		if narrow, ok := in.Narrowed(); ok {
+			defer mem.Free(narrow.Bytes)
+			in = narrow
+		}
+	}
 	if in.Width == 16 {
-		var excess int64
 		for row, value := range in.Int128s() {
-			out[row], excess = float64(int64(value.Low))/divisor*factor, excess|value.Excess()
+			digits := float64(int64(value.Low))
+			if value.Excess() != 0 {
+				digits = value.Float()
+			}
+			out[row] = digits / divisor * factor
 		}
-		if excess == 0 {
-			return out
-		}
+		return out
 	}
 	for row := range out {
 		digits := in.At(row)

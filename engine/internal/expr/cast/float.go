@@ -1,14 +1,13 @@
 package cast
 
 import (
-	"bytes"
 	"math"
 	"strconv"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"lance_go/engine/internal/expr/decimal"
+	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
 
@@ -30,41 +29,36 @@ func (j *job) floats(bits int) []float64 {
 
 // parseFloat passes over what cannot be a number first, since strconv allocates its errors.
 func parseFloat(text []byte, bits int) (value float64, ok bool) {
-	if value, ok := parseShortFloat(text); ok && bits == 64 {
+	// Rounding twice goes wrong only where the double lies just halfway between two floats of 32 bits.
+	if value, ok := runes.ShortFloat(text); ok && (bits == 64 || math.Float64bits(value)<<35 != 1<<63) {
+		if bits == 32 {
+			return float64(float32(value)), true
+		}
 		return value, true
 	}
-	if len(bytes.Trim(text, "0123456789+-.eE")) > 0 && len(bytes.Trim(text, "+-infatyINFATY")) > 0 ||
-		len(text) == 0 || bytes.ContainsAny(text, "_xX") {
+	kinds := byte(ofNumber | ofName)
+	for _, b := range text {
+		kinds &= floatBytes[b]
+	}
+	if len(text) == 0 || kinds == 0 {
 		return 0, false
 	}
 	value, err := strconv.ParseFloat(unsafe.String(&text[0], len(text)), bits)
 	return value, err == nil
 }
 
-// parseShortFloat reads up to 15 digits and a point. Those and the power of ten are exact, so their quotient is right.
-func parseShortFloat(text []byte) (value float64, ok bool) {
-	sign, digits, point := 1.0, int64(0), -1
-	if len(text) > 0 && text[0] == '-' {
-		sign, text = -1, text[1:]
+// A float is spelt in the bytes of a number, or in those of the names of NaN and infinity.
+const ofNumber, ofName = 1, 2
+
+var floatBytes = func() (kinds [256]byte) {
+	for _, b := range []byte("+-0123456789.eE") {
+		kinds[b] |= ofNumber
 	}
-	if len(text) == 0 || len(text) > 15 {
-		return 0, false
+	for _, b := range []byte("+-infatyINFATY") {
+		kinds[b] |= ofName
 	}
-	for i, b := range text {
-		switch {
-		case b-'0' < 10:
-			digits = digits*10 + int64(b-'0')
-		case b == '.' && point < 0 && len(text) > 1:
-			point = i
-		default:
-			return 0, false
-		}
-	}
-	if point < 0 {
-		return sign * float64(digits), true
-	}
-	return sign * float64(digits) / float64(decimal.Small(int32(len(text)-1-point))), true
-}
+	return kinds
+}()
 
 func (j *job) toFloat() {
 	if j.out.Type.ID() == arrow.FLOAT32 && j.from != Text && j.from != Decimal && Bits(j.in.DataType()) <= 32 {
@@ -118,6 +112,7 @@ func halfBits(value float64) uint16 {
 	case size < 0x1p-14:
 		return sign | uint16(math.RoundToEven(size*0x1p24))
 	}
-	fraction, exponent := math.Frexp(size)
-	return sign | (uint16(exponent+13)<<10 + uint16(math.RoundToEven(fraction*2048)))
+	const dropped = 52 - 10
+	pattern := math.Float64bits(size) - (1023-15)<<52
+	return sign | uint16((pattern+(1<<(dropped-1)-1)+pattern>>dropped&1)>>dropped)
 }

@@ -146,7 +146,7 @@ func (j *job) toInteger() {
 	case j.from == Text:
 		wide := zeroed[int64](j.out.Rows)
 		j.eachText(func(row int, text []byte) (ok bool) {
-			if short, ok := runes.ShortNumber(text); ok {
+			if short, ok := runes.ShortNumber(text); ok && short <= math.MaxInt64 {
 				wide[row] = int64(short)
 				return true
 			}

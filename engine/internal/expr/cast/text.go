@@ -12,14 +12,43 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"lance_go/engine/internal/column"
-	"lance_go/engine/internal/expr/decimal"
 	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
 
 func isView(t arrow.DataType) bool { return t.ID() == arrow.STRING_VIEW || t.ID() == arrow.BINARY_VIEW }
 
+// copyBytes serves where no value can fail or change. It reports whether that is so.
+func (j *job) copyBytes() bool {
+	if !arrow.IsBaseBinary(j.in.DataType().ID()) || !arrow.IsBaseBinary(j.out.Type.ID()) ||
+		j.from == Binary && ClassOf(j.out.Type) == Text {
+		return false
+	}
+	texts := column.TextsOf(j.in)
+	switch all := texts.All(); {
+	case arrow.IsLargeBinaryLike(j.out.Type.ID()):
+		j.out.Values = startsOf[int64](texts, j.out.Rows)
+	case len(all) <= math.MaxInt32:
+		j.out.Values = startsOf[int32](texts, j.out.Rows)
+	default:
+		return false
+	}
+	j.out.Bytes = append(mem.Alloc(len(texts.All()))[:0], texts.All()...)
+	return true
+}
+
+func startsOf[O int32 | int64](texts *column.Texts, rows int) []byte {
+	starts, first := mem.AllocOf[O](rows+1), texts.Start(0)
+	for row := range starts {
+		starts[row] = O(texts.Start(row) - first)
+	}
+	return mem.Bytes(starts)
+}
+
 func (j *job) toBytes() {
+	if j.copyBytes() {
+		return
+	}
 	spell, free, err := speller(j.in)
 	defer free()
 	if err != nil {
@@ -41,7 +70,7 @@ func (j *job) toBytes() {
 			return utf8.Valid(value)
 		})
 	}
-	space := 16 * j.out.Rows
+	space := 24 * j.out.Rows
 	if arrow.IsBaseBinary(j.in.DataType().ID()) {
 		space = len(column.TextsOf(j.in).All())
 	}
@@ -127,19 +156,8 @@ func appendFloat(out []byte, value float64, bits int) []byte {
 		return append(out, "inf"...)
 	case math.IsInf(value, -1):
 		return append(out, "-inf"...)
-	case bits == 64 && size >= 1e-5 && size < 1e9 && decimal.Round(size*1e6)/1e6 == size:
-		// No two numbers of 15 digits are the same float, so these are its shortest.
-		out = decimal.AppendSmall(out, int64(decimal.Round(value*1e6)), 6)
-		for out[len(out)-1] == '0' && out[len(out)-2] != '.' {
-			out = out[:len(out)-1]
-		}
-		return out
 	case size == 0 || size >= 1e-5 && size < 1e16:
-		out = strconv.AppendFloat(out, value, 'f', -1, bits)
-		if value == math.Trunc(value) {
-			out = append(out, ".0"...)
-		}
-		return out
+		return runes.AppendFloat(out, value, bits)
 	}
 	out = strconv.AppendFloat(out, value, 'e', -1, bits)
 	sign := start + bytes.IndexByte(out[start:], 'e') + 1

@@ -83,6 +83,21 @@ func (x Int128) Quotient(divisor int64) Int128 {
 	return Int128{low, int64(high)}.Signed((x.High ^ divisor) >> 63)
 }
 
+// Float returns the nearest float.
+func (x Int128) Float() float64 {
+	if x.Excess() == 0 {
+		return float64(int64(x.Low))
+	}
+	size := x.Abs()
+	// The top 63 bits are enough, with the lowest set if any below them is, so that a value past a tie rounds up.
+	shift := uint(bits.Len64(uint64(size.High)) + 1)
+	top, lost := size.Low>>shift|uint64(size.High)<<(64-shift), size.Low<<(64-shift)
+	if shift > 64 {
+		top = 1 << 62
+	}
+	return float64(int64(top|(lost|-lost)>>63)) * math.Float64frombits(uint64(1023+shift)<<52|uint64(x.High)&(1<<63))
+}
+
 // MaxSmall is the most digits that 64 bits always hold.
 const MaxSmall = 18
 

@@ -1,6 +1,11 @@
 package decimal
 
-import "lance_go/engine/internal/kernel/divide"
+import (
+	"math/bits"
+
+	"lance_go/engine/internal/kernel/divide"
+	"lance_go/engine/internal/mem"
+)
 
 // Rounding says where a value goes that lies between two others.
 type Rounding uint8
@@ -42,6 +47,12 @@ func (r Rescale) Run(out, in Column, reject func(row int)) {
 		}
 		out.Set(row, &w)
 	}
+	if in.Width == 32 {
+		if narrow, ok := in.Narrowed(); ok {
+			defer mem.Free(narrow.Bytes)
+			in = narrow
+		}
+	}
 	if in.Width != 16 || out.Width != 16 || len(in.Bytes) != len(out.Bytes) || max(r.Drop, r.Zeros) > MaxSmall {
 		for row := range len(out.Bytes) / out.Width {
 			wide(row)
@@ -62,10 +73,31 @@ func (r Rescale) Run(out, in Column, reject func(row int)) {
 		steps := by.Floor(small)
 		rest := small - steps*step
 		result := Product(steps+1+(rest-upFrom[value.Low>>63])>>63, factor)
-		if value.Excess()|rest&lost != 0 || result.Abs().Below(limit) == 0 {
+		if value.Excess() != 0 {
+			result, rest = value.rescaled(uint64(step), uint64(factor), &upFrom)
+		}
+		if rest < 0 || rest&lost != 0 || result.Abs().Below(limit) == 0 {
 			wide(row)
 		} else {
 			results[row] = result
 		}
 	}
+}
+
+// rescaled is a turn of Run's loop for a value beyond 64 bits. The remainder is negative if the result is too large.
+func (x Int128) rescaled(step, factor uint64, upFrom *[2]int64) (result Int128, rest int64) {
+	// The floor of a negative quotient is the complement of that of the complement.
+	sign := uint64(x.High >> 63)
+	high, low, left := uint64(x.High)^sign, x.Low^sign, uint64(0)
+	if step > 1 {
+		high, left = high/step, high%step
+		low, left = bits.Div64(left, low, step)
+	}
+	rest = int64(left ^ sign + step&sign)
+	result = Int128{low ^ sign, int64(high ^ sign)}.Add(From64(1 + (rest-upFrom[sign&1])>>63))
+	if bits.Len64(high)+bits.Len64(factor) > 62 {
+		return result, -1
+	}
+	carry, low := bits.Mul64(result.Low, factor)
+	return Int128{low, result.High*int64(factor) + int64(carry)}, rest
 }

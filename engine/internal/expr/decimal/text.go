@@ -1,6 +1,7 @@
 package decimal
 
 import (
+	"math/bits"
 	"slices"
 	"strconv"
 
@@ -59,9 +60,7 @@ func (w *Wide) AppendText(out []byte, scale int32) []byte {
 	}
 	point := len(out) - int(scale)
 	out = append(out, 0)
-	for at := len(out) - 1; at > point; at-- {
-		out[at] = out[at-1]
-	}
+	copy(out[point+1:], out[point:])
 	out[point] = '.'
 	return out
 }
@@ -70,9 +69,11 @@ func appendDigits(out []byte, size uint256.Int) []byte {
 	if size.IsUint64() {
 		return runes.AppendDigits(out, size[0], 1)
 	}
-	var rest uint256.Int
-	size.DivMod(&size, &powers[MaxSmall], &rest)
-	return runes.AppendDigits(appendDigits(out, size), rest[0], MaxSmall)
+	var rest uint64
+	for i := (size.BitLen() - 1) / 64; i >= 0; i-- {
+		size[i], rest = bits.Div64(rest, size[i], powers[MaxSmall][0])
+	}
+	return runes.AppendDigits(appendDigits(out, size), rest, MaxSmall)
 }
 
 // Parse reads a number, perhaps with an exponent, as the nearest digits of a scale. It says whether those are exact.

@@ -141,8 +141,11 @@ func (w *Wide) Float() float64 {
 	return size
 }
 
+// AlmostHalf carries a float to the next whole number exactly if its fraction is at least a half.
+const AlmostHalf = 0.5 - 0x1p-54
+
 // Round is math.Round without its branches.
-func Round(x float64) float64 { return math.Trunc(x + math.Copysign(0.5-0x1p-54, x)) }
+func Round(x float64) float64 { return math.Trunc(x + math.Copysign(AlmostHalf, x)) }
 
 // FromFloat returns the nearest digits of a scale.
 func FromFloat(value float64, scale int32) (w Wide, ok bool) {
@@ -184,6 +187,35 @@ func ColumnOf(a arrow.Array) Column {
 
 // NewColumn makes room for rows of so many bytes in a block from mem.
 func NewColumn(rows, width int) Column { return Column{mem.Alloc(rows * width), width, -1} }
+
+// Narrowed returns a copy with 16 bytes a row in a block from mem, if every value of a column of 32 fits 64 bits.
+func (c Column) Narrowed() (_ Column, ok bool) {
+	values := mem.View[[4]int64](c.Bytes)
+	out := Column{mem.Alloc(16 * len(values)), 16, c.mask}
+	var excess int64
+	narrow := out.Int128s()[:len(values)]
+	for row := range values {
+		value := &values[row]
+		sign := value[0] >> 63
+		narrow[row], excess = From64(value[0]), excess|(value[1]^sign)|(value[2]^sign)|(value[3]^sign)
+	}
+	if excess != 0 {
+		mem.Free(out.Bytes)
+		return Column{}, false
+	}
+	return out, true
+}
+
+// Widened returns a copy with 32 bytes a row in a block from mem, of a column of 16.
+func (c Column) Widened() Column {
+	out := Column{mem.Alloc(2 * len(c.Bytes)), 32, c.mask}
+	wide := mem.View[[4]int64](out.Bytes)
+	for row, value := range c.Int128s() {
+		to := &wide[row]
+		to[0], to[1], to[2], to[3] = int64(value.Low), value.High, value.High>>63, value.High>>63
+	}
+	return out
+}
 
 // Int128s views a column of 16 bytes a row.
 func (c Column) Int128s() []Int128 { return mem.View[Int128](c.Bytes) }

@@ -52,13 +52,18 @@ type decimalOperator struct {
 
 func (d decimalOperator) run(c *Call) (arrow.Array, error) {
 	a, b := decimal.ColumnOf(c.Args[0]), decimal.ColumnOf(c.Args[1])
-	if a.Width == 16 && b.Width == 16 && d.result.ID() == arrow.DECIMAL128 &&
-		d.zerosA >= 0 && max(d.zerosA, d.zerosB) <= decimal.MaxSmall {
+	switch {
+	case d.zerosA < 0 || max(d.zerosA, d.zerosB) > decimal.MaxSmall:
+	case a.Width == 16 && b.Width == 16 && d.result.ID() == arrow.DECIMAL128:
 		return byBlocks(c, d.kernel(), func(x, y decimal.Int128) (decimal.Int128, error) {
 			left, right := x.Wide(), y.Wide()
 			err := d.compute(&left, &right)
 			return left.Int128(), err
 		})
+	case a.Width >= 16 && b.Width >= 16 && d.result.ID() == arrow.DECIMAL256:
+		if out, ok := d.throughNarrow(c, a, b); ok {
+			return c.allRows(out.Bytes)
+		}
 	}
 	out := decimal.NewColumn(c.Rows, cast.Bits(d.result)/8)
 	clear(out.Bytes)
@@ -71,6 +76,30 @@ func (d decimalOperator) run(c *Call) (arrow.Array, error) {
 		out.Set(row, &left)
 	}
 	return c.allRows(out.Bytes)
+}
+
+// throughNarrow gives results of 256 bits by way of the kernel, if that can take every row.
+func (d decimalOperator) throughNarrow(c *Call, a, b decimal.Column) (_ decimal.Column, ok bool) {
+	var operands [2]lane[decimal.Int128]
+	for i, values := range []decimal.Column{a, b} {
+		if values.Width == 32 {
+			values, ok = values.Narrowed()
+			if !ok {
+				return values, false
+			}
+			defer mem.Free(values.Bytes)
+		}
+		operands[i] = lane[decimal.Int128]{values.Int128s(), column.RowMask(c.Args[i])}.blocks(c.Rows)
+	}
+	out, kernel := decimal.NewColumn(c.Rows, 16), d.kernel()
+	defer mem.Free(out.Bytes)
+	for start := 0; start < c.Rows; start += blockRows {
+		block := out.Int128s()[start:min(start+blockRows, c.Rows)]
+		if !kernel(block, operands[0].from(start), operands[1].from(start)) {
+			return out, false
+		}
+	}
+	return out.Widened(), true
 }
 
 // compute takes any digits, and leaves the result in a.

@@ -10,9 +10,9 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"maps"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -60,7 +60,11 @@ func init() {
 	define("to_hex", plain(text, func(c *Call) (arrow.Array, error) {
 		values := c.integers(0, 0)
 		return texts(c, func(out []byte, row int) ([]byte, error) {
-			return strconv.AppendUint(out, uint64(values.at(row)), 16), nil
+			value := uint64(values.at(row))
+			skipped := bits.LeadingZeros64(value|1) / 4
+			value = bits.ReverseBytes64(value << (4 * skipped))
+			out = binary.LittleEndian.AppendUint64(out, hexDigits(uint32(value)))
+			return binary.LittleEndian.AppendUint64(out, hexDigits(uint32(value>>32)))[:16-skipped], nil
 		})
 	}, 0, integer))
 	define("uuid", func(args []Arg) (*Overload, error) {
@@ -75,15 +79,21 @@ func surely(change func(out, s []byte) []byte) recoder {
 
 // appendHex is hex.AppendEncode, four bytes at a time.
 func appendHex(out, s []byte) []byte {
-	const ones = 0x0101_0101_0101_0101
-	for ; len(s) >= 4; s = s[4:] {
-		spread := uint64(binary.LittleEndian.Uint32(s))
-		spread = (spread | spread<<16) & 0x0000_FFFF_0000_FFFF
-		spread = (spread | spread<<8) & 0x00FF_00FF_00FF_00FF
-		digits := (spread>>4 | spread<<8) & (0x0F * ones)
-		out = binary.LittleEndian.AppendUint64(out, digits+'0'*ones+(digits+6*ones)>>4&ones*('a'-'9'-1))
+	whole, start := len(s)&^3, len(out)
+	out = slices.Grow(out, 2*len(s))[:start+2*whole]
+	for at := 0; at < whole; at += 4 {
+		binary.LittleEndian.PutUint64(out[start+2*at:][:8], hexDigits(binary.LittleEndian.Uint32(s[at:at+4])))
 	}
-	return hex.AppendEncode(out, s)
+	return hex.AppendEncode(out, s[whole:])
+}
+
+// hexDigits spells four bytes. The first is the lowest, in both words.
+func hexDigits(four uint32) uint64 {
+	const ones = 0x0101_0101_0101_0101
+	spread := (uint64(four) | uint64(four)<<16) & 0x0000_FFFF_0000_FFFF
+	spread = (spread | spread<<8) & 0x00FF_00FF_00FF_00FF
+	digits := (spread>>4 | spread<<8) & (0x0F * ones)
+	return digits + '0'*ones + (digits+6*ones)>>4&ones*('a'-'9'-1)
 }
 
 func decodeBase64(out, s []byte) ([]byte, error) {

@@ -54,7 +54,7 @@ func joinItems(c *Call, l *lists) (arrow.Array, error) {
 		var separator []byte
 		for item, to := l.at(row); item < to && len(out) <= maxValueBytes; item++ {
 			if column.Bit(validItems, item) {
-				out, separator = appendShort(appendShort(out, separator), items.At(item)), separators.At(row)
+				out, separator = mem.AppendShort(mem.AppendShort(out, separator), items.At(item)), separators.At(row)
 			} else if valid.has(2, row) {
 				out, separator = append(append(out, separator...), nulls.At(row)...), separators.At(row)
 			}

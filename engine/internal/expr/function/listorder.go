@@ -44,6 +44,7 @@ func itemOrderOf(items arrow.Array) *itemOrder {
 	o := &itemOrder{valid: column.ValidRows(items)}
 	if column.HasOrderWords(items.DataType()) {
 		o.words, o.plain = orderWords(items).values, items.NullN() == 0
+		o.clearNulls()
 		return o
 	}
 	if !cast.ClassOf(items.DataType()).IsBytes() {
@@ -54,7 +55,15 @@ func itemOrderOf(items arrow.Array) *itemOrder {
 	for item := range o.words {
 		o.words[item] = runes.Head(o.texts.At(item))
 	}
+	o.clearNulls()
 	return o
+}
+
+// clearNulls gives nulls the least word, so that words never order against their items.
+func (o *itemOrder) clearNulls() {
+	for item := range column.ClearBits(o.valid, len(o.words)) {
+		o.words[item] = 0
+	}
 }
 
 func (o *itemOrder) free() {
@@ -77,14 +86,13 @@ func (o *itemOrder) compare(a, b uint32) int {
 
 // sort keeps the order of equal items.
 func (o *itemOrder) sort(items []uint32) {
-	const short = 16
-	if len(items) > short || !o.plain {
+	if len(items) > shortList {
 		slices.SortStableFunc(items, o.compare)
 		return
 	}
 	// Each goes to the place of its rank, which takes no branch that depends on the values.
-	var words [short]uint64
-	var given [short]uint32
+	var words [shortList]uint64
+	var given [shortList]uint32
 	for i, item := range items {
 		words[i], given[i] = o.words[item], item
 	}
@@ -96,6 +104,77 @@ func (o *itemOrder) sort(items []uint32) {
 		}
 		items[rank] = given[i]
 	}
+	o.breakTies(items)
+}
+
+// Up to so many items are quickest to compare each with each.
+const shortList = 24
+
+// breakTies sorts items that are in the order of their words.
+func (o *itemOrder) breakTies(items []uint32) {
+	for i := 1; i < len(items) && !o.plain; i++ {
+		if o.words[items[i-1]] == o.words[items[i]] {
+			slices.SortStableFunc(items, o.compare)
+			return
+		}
+	}
+}
+
+// appendSorted appends a range of items in their order. Up to eight take a fixed number of steps.
+func (o *itemOrder) appendSorted(picks []uint32, from, to int) []uint32 {
+	at, count := len(picks), to-from
+	if count > 8 || cap(picks)-at < 8 {
+		picks = appendRange(picks, from, to)
+		o.sort(picks[at:])
+		return picks
+	}
+	// The block has room to read past its last word. What lies past the range sorts last.
+	given := (*[8]uint64)(o.words[from : from+8])
+	word := func(i int) uint64 { return given[i] | uint64((count-1-i)>>63) }
+	a, b, c, d, e, f, g, h := word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(7)
+	// Each byte of ranks counts the items that come before one. A pair that is out of order moves a count over.
+	ranks := uint64(0x0706050403020100)
+	pair := func(x, y uint64, i, j uint) {
+		_, swapped := bits.Sub64(y, x, 0)
+		ranks += -swapped & (1<<(8*i) - 1<<(8*j))
+	}
+	half := func(w, x, y, z uint64, i uint) {
+		pair(w, x, i, i+1)
+		pair(w, y, i, i+2)
+		pair(w, z, i, i+3)
+		pair(x, y, i+1, i+2)
+		pair(x, z, i+1, i+3)
+		pair(y, z, i+2, i+3)
+	}
+	across := func(x uint64, i uint) {
+		pair(x, e, i, 4)
+		pair(x, f, i, 5)
+		pair(x, g, i, 6)
+		pair(x, h, i, 7)
+	}
+	half(a, b, c, d, 0)
+	half(e, f, g, h, 4)
+	across(a, 0)
+	across(b, 1)
+	across(c, 2)
+	across(d, 3)
+	sorted := (*[8]uint32)(picks[at : at+8])
+	for i := range sorted {
+		sorted[ranks&7], ranks = uint32(from+i), ranks>>8
+	}
+	o.breakTies(sorted[:count])
+	return picks[:at+count]
+}
+
+// among looks for an item's value among a few others.
+func (o *itemOrder) among(others []uint32, item uint32) bool {
+	word := o.words[item]
+	for _, other := range others {
+		if o.words[other] == word && (o.plain || o.compare(other, item) == 0) {
+			return true
+		}
+	}
+	return false
 }
 
 // holds looks for an item's value among sorted items.
@@ -133,10 +212,9 @@ func sortItems(c *Call, l *lists) (arrow.Array, error) {
 	defer order.free()
 	return gatherLists(c, l.items, func(picks []uint32, row int) ([]uint32, error) {
 		from, to := l.at(row)
-		picks = appendRange(picks, from, to)
+		picks = order.appendSorted(picks, from, to)
 		own, nulls := picks[len(picks)-(to-from):], 0
-		order.sort(own)
-		for nulls < len(own) && !order.isValid(own[nulls]) {
+		for !order.plain && nulls < len(own) && !order.isValid(own[nulls]) {
 			nulls++
 		}
 		if descending != nullsLast {
@@ -196,10 +274,21 @@ func combineSets(keep func(inOther bool) bool) func(*Call, *pool) (arrow.Array, 
 		return gatherLists(c, p.items, func(picks []uint32, row int) ([]uint32, error) {
 			own = p.append(own[:0], 0, row)
 			if keep != nil {
-				other = order.distinct(p.append(other[:0], 1, row))
-				own = slices.DeleteFunc(own, func(item uint32) bool { return !keep(order.holds(other, item)) })
+				other = p.append(other[:0], 1, row)
 			} else if len(c.Args) > 1 {
 				own = p.append(own, 1, row)
+			}
+			if start := len(picks); max(len(own), len(other)) <= 2*shortList {
+				for _, item := range own {
+					if (keep == nil || keep(order.among(other, item))) && !order.among(picks[start:], item) {
+						picks = append(picks, item)
+					}
+				}
+				return picks, nil
+			}
+			if keep != nil {
+				other = order.distinct(other)
+				own = slices.DeleteFunc(own, func(item uint32) bool { return !keep(order.holds(other, item)) })
 			}
 			own = order.distinct(own)
 			slices.Sort(own)

@@ -222,7 +222,7 @@ func pickItem(c *Call, items arrow.Array, choose func(row int) int) (arrow.Array
 func gatherLists(
 	c *Call, items arrow.Array, choose func(picks []uint32, row int) ([]uint32, error),
 ) (arrow.Array, error) {
-	room := mem.AllocOf[uint32](items.Len())
+	room := mem.AllocOf[uint32](max(items.Len(), 4*c.Rows))
 	defer mem.FreeOf(room)
 	picks := room[:0]
 	return buildLists(c, func(row int) (count int, err error) {
@@ -263,6 +263,13 @@ func buildLists(c *Call, add func(row int) (int, error), items func() (arrow.Arr
 }
 
 func appendRange(picks []uint32, from, to int) []uint32 {
+	// Most lists are short, and the end of a loop over one cannot be predicted.
+	if count, at := to-from, len(picks); uint(count) <= 8 && cap(picks)-at >= 8 {
+		next, first := picks[at:at+8], uint32(from)
+		next[0], next[1], next[2], next[3] = first, first+1, first+2, first+3
+		next[4], next[5], next[6], next[7] = first+4, first+5, first+6, first+7
+		return picks[:at+count]
+	}
 	for ; from < to; from++ {
 		picks = append(picks, uint32(from))
 	}

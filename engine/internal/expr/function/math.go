@@ -16,8 +16,7 @@ import (
 
 func init() {
 	for name, compute := range map[string]func(float64) float64{
-		"cbrt": math.Cbrt,
-		"sin":  math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
+		"cbrt": math.Cbrt, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
 		"sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh,
 		"asinh": math.Asinh, "acosh": math.Acosh, "atanh": math.Atanh,
 		"cot":     func(x float64) float64 { return 1 / math.Tan(x) },
@@ -29,6 +28,7 @@ func init() {
 	}
 	for name, kernel := range map[string]func(out, in []float64){
 		"ln": powers.Log, "log2": powers.Log2, "log10": powers.Log10, "exp": powers.Exp,
+		"sin": powers.Sin, "cos": powers.Cos,
 	} {
 		define(name, ofFloat(throughDoubles(kernel), kernel))
 	}
@@ -156,9 +156,27 @@ func eachPair[T fractional](compute func(a, b float64) float64) runner {
 // resolveLog takes a base first, or else uses 10.
 func resolveLog(args []Arg) (*Overload, error) {
 	if len(args) == 2 {
-		return ofTwoFloats(func(base, x float64) float64 { return math.Log(x) / math.Log(base) })(args)
+		overload, err := ofTwoFloats(func(base, x float64) float64 { return math.Log(x) / math.Log(base) })(args)
+		if err == nil && overload.Result.ID() == arrow.FLOAT64 {
+			overload.Run = logsToBase
+		}
+		return overload, err
 	}
 	return resolvers["log10"](args)
+}
+
+func logsToBase(c *Call) (arrow.Array, error) {
+	bases := mem.AllocOf[float64](c.Args[0].Len())
+	defer mem.FreeOf(bases)
+	powers.Log(bases, column.Values[float64](c.Args[0]))
+	values := mem.AllocOf[float64](c.Args[1].Len())
+	defer mem.FreeOf(values)
+	powers.Log(values, column.Values[float64](c.Args[1]))
+	out, above, below := mem.AllocOf[float64](c.Rows), column.RowMask(c.Args[1]), column.RowMask(c.Args[0])
+	for row := range out {
+		out[row] = values[row&above] / bases[row&below]
+	}
+	return c.allRows(mem.Bytes(out))
 }
 
 // ofTwoIntegers resolves a function of the sizes of two integers, which gives 128 bits.

@@ -10,6 +10,7 @@ import (
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/expr/cast"
 	"lance_go/engine/internal/expr/decimal"
+	"lance_go/engine/internal/kernel/lanes"
 	"lance_go/engine/internal/mem"
 )
 
@@ -50,10 +51,8 @@ func roundWhole[T fractional](out, in []T, mode decimal.Rounding) {
 		apply(out, in, func(x T) T { return T(math.Floor(float64(x))) })
 	case decimal.Up:
 		apply(out, in, func(x T) T { return T(math.Ceil(float64(x))) })
-	case decimal.TowardZero:
-		apply(out, in, func(x T) T { return T(math.Trunc(float64(x))) })
 	default:
-		apply(out, in, func(x T) T { return T(decimal.Round(float64(x))) })
+		roundScaled(out, in, 1, mode)
 	}
 }
 
@@ -69,6 +68,9 @@ func roundFloats[T fractional](mode decimal.Rounding) runner {
 		}
 		return byBlocks(c, func(out, in []T, places []int64) bool {
 			for start, end := 0, 0; start < len(out); start = end {
+				if c.Args[1].Len() == 1 {
+					end = len(out)
+				}
 				for end < len(out) && places[end] == places[start] {
 					end++
 				}
@@ -79,13 +81,17 @@ func roundFloats[T fractional](mode decimal.Rounding) runner {
 	}
 }
 
-// roundScaled keeps a value that is too large to scale, since that has no such places.
+// roundScaled rounds to the nearest or toward zero. It keeps a value that is too large to scale, since that has no such
+// places.
 func roundScaled[T fractional](out, in []T, scale T, mode decimal.Rounding) {
-	apply(out, in, func(x T) T { return x * scale })
-	roundWhole(out, out, mode)
-	for i, rounded := range out {
-		if math.Abs(float64(rounded)) <= math.MaxFloat64 {
-			out[i] = rounded / scale
+	var nudge float64
+	if mode == decimal.Nearest {
+		nudge = decimal.AlmostHalf
+	}
+	for i := lanes.Round(out, in, scale, mode == decimal.Nearest); i < len(out); i++ {
+		scaled := float64(in[i] * scale)
+		if math.Abs(scaled) <= math.MaxFloat64 {
+			out[i] = T(math.Trunc(scaled+math.Copysign(nudge, scaled))) / scale
 		} else {
 			out[i] = in[i]
 		}

@@ -50,8 +50,19 @@ func appendRepeated(out, s []byte, count int) []byte {
 func pad(left bool) runner {
 	return func(c *Call) (arrow.Array, error) {
 		s, lengths, fills := c.characters(0), c.integers(1, 0), c.bytes(2, " ")
+		var filler []byte // for the usual padding, by one constant byte
+		if fill := fills.All(); len(fill) == 1 && (len(c.Args) < 3 || c.Args[2].Len() == 1) {
+			filler = bytes.Repeat(fill, 256)
+		}
 		return texts(c, func(out []byte, row int) ([]byte, error) {
-			value, length, fill := s.At(row), clamped(lengths.at(row)), fills.At(row)
+			value, length := s.At(row), clamped(lengths.at(row))
+			if missing := length - s.count(value); missing >= 0 && missing < int64(len(filler)) {
+				if left {
+					return mem.AppendShort(mem.AppendShort(out, filler[:missing]), value), nil
+				}
+				return mem.AppendShort(mem.AppendShort(out, value), filler[:missing]), nil
+			}
+			fill := fills.At(row)
 			missing, each := length-s.count(value), int64(runes.Count(fill))
 			switch {
 			case length > maxValueBytes:
@@ -116,7 +127,7 @@ func replace(c *Call) (arrow.Array, error) {
 			if at < 0 {
 				break
 			}
-			out, rest = appendShort(appendShort(out, rest[:at]), replacement), rest[at+len(old):]
+			out, rest = mem.AppendShort(mem.AppendShort(out, rest[:at]), replacement), rest[at+len(old):]
 		}
 		if len(out) == 0 {
 			return rest, nil
@@ -130,6 +141,7 @@ type translation struct {
 	from, to []byte
 	ascii    [utf8.RuneSelf]rune
 	others   map[rune]rune
+	bytes    *[256]byte // the same by byte, if only ASCII changes, and into other ASCII
 }
 
 func (t *translation) load(from, to []byte) {
@@ -150,6 +162,13 @@ func (t *translation) load(from, to []byte) {
 	for r := range t.ascii {
 		t.ascii[r] = t.of(rune(r))
 	}
+	t.bytes = nil
+	if runes.IsASCII(t.from) && runes.IsASCII(t.to) && len(t.to) >= len(t.from) {
+		t.bytes = new([256]byte)
+		for b := range t.bytes {
+			t.bytes[b] = byte(t.of(rune(b)))
+		}
+	}
 }
 
 func (t *translation) of(r rune) rune {
@@ -161,6 +180,13 @@ func (t *translation) of(r rune) rune {
 
 func translate(c *Call) (arrow.Array, error) {
 	s, from, to, table := c.bytes(0, ""), c.bytes(1, ""), c.bytes(2, ""), &translation{}
+	table.load(from.At(0), to.At(0))
+	if table.bytes != nil && c.Args[1].Len() == 1 && c.Args[2].Len() == 1 && c.Args[0].Len() == c.Rows {
+		out, byByte := c.parts(s.Offsets()), table.bytes
+		out.Bytes = mem.Alloc(len(s.All()))
+		apply(out.Bytes, s.All(), func(b byte) byte { return byByte[b] })
+		return out.Array(), nil
+	}
 	return texts(c, func(out []byte, row int) ([]byte, error) {
 		table.load(from.At(row), to.At(row))
 		for _, r := range asString(s.At(row)) {
@@ -224,9 +250,9 @@ func join(c *Call, first int) (arrow.Array, error) {
 				continue
 			}
 			if separated {
-				out = appendShort(out, parts[0].At(row))
+				out = mem.AppendShort(out, parts[0].At(row))
 			}
-			out, separated = appendShort(out, parts[i].At(row)), first > 0
+			out, separated = mem.AppendShort(out, parts[i].At(row)), first > 0
 		}
 		return out, nil
 	})
@@ -284,16 +310,6 @@ func interleave(c *Call, first int) (arrow.Array, error) {
 		offsets[row+1] = ends[(row+1)*len(pieces)-1]
 	}
 	return out.Array(), nil
-}
-
-// appendShort is append, but without a call for a few bytes.
-func appendShort(out, s []byte) []byte {
-	const short = 32
-	if len(s) > short || cap(s) < short || cap(out)-len(out) < short {
-		return append(out, s...)
-	}
-	*(*[short]byte)(out[len(out):][:short]) = [short]byte(s[:short])
-	return out[:len(out)+len(s)]
 }
 
 // joining resolves join, whose arguments are read as text.

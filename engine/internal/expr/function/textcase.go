@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
 
+	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
@@ -126,6 +127,9 @@ func (t *caseTable) append(out, s []byte) []byte {
 // capitalize puts the first letter of each word in upper case, and the others in lower case.
 func capitalize(c *Call) (arrow.Array, error) {
 	s := c.bytes(0, "")
+	if runes.IsASCII(s.All()) {
+		return capitalizeASCII(c, s), nil
+	}
 	return texts(c, func(out []byte, row int) ([]byte, error) {
 		inWord := false
 		for rest := s.At(row); len(rest) > 0; {
@@ -144,6 +148,27 @@ func capitalize(c *Call) (arrow.Array, error) {
 		}
 		return out, nil
 	})
+}
+
+// capitalizeASCII treats the rows as one text, and then mends the first letter of each.
+func capitalizeASCII(c *Call, s *column.Texts) arrow.Array {
+	var lower, upper, breaks [256]byte // The last has the bit of the case for a byte that ends a word.
+	for b := range byte(utf8.RuneSelf) {
+		letter := bit(b|0x20-'a' < 26) * 0x20
+		lower[b], upper[b], breaks[b] = b|letter, b&^letter, 0x20*bit(!isAlphanumeric(rune(b)))
+	}
+	out, all, first := c.parts(s.Offsets()), s.All(), s.Start(0)
+	out.Bytes = mem.Alloc(len(all))
+	changed, starts := out.Bytes[:len(all)], byte(0)
+	for i, b := range all {
+		changed[i], starts = lower[b]&(upper[b]|^starts), breaks[b]
+	}
+	for row := range c.Rows {
+		if at := s.Start(row) - first; at < len(all) {
+			changed[at] = upper[all[at]]
+		}
+	}
+	return out.Array()
 }
 
 // isAlphanumeric includes the vowel signs of many scripts, which are alphabetic but not letters.

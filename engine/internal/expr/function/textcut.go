@@ -197,7 +197,11 @@ func indexShort(s, separator []byte) int {
 	if len(separator) != 1 {
 		return bytes.Index(s, separator)
 	}
-	return runes.IndexNear(s, separator[0])
+	// What follows the text is searched too, so that a short one goes the quick way.
+	if at := runes.IndexNear(s[:max(len(s), min(cap(s), 16))], separator[0]); at < len(s) {
+		return at
+	}
+	return -1
 }
 
 // afterSeparators returns where the text after so many separators starts, or -1 if there are fewer.
@@ -291,7 +295,10 @@ func split(c *Call) (arrow.Array, error) {
 			case len(separator) == 0:
 				part, more = rest, false
 			default:
-				part, rest, more = bytes.Cut(rest, separator)
+				part, more = rest, false
+				if at := indexShort(rest, separator); at >= 0 {
+					part, rest, more = rest[:at], rest[at+len(separator):], true
+				}
 			}
 			items.add(part, !valid.has(2, row) || !bytes.Equal(part, nulls.At(row)))
 		}
@@ -309,7 +316,7 @@ func (t *textItems) count() int { return len(t.ends)/8 - 1 }
 
 func (t *textItems) add(item []byte, valid bool) {
 	if valid {
-		t.data = append(mem.Reserve(t.data, len(item)), item...)
+		t.data = mem.AppendShort(mem.Reserve(t.data, len(item)), item)
 	} else {
 		t.nulls = append(t.nulls, t.count())
 	}

@@ -139,9 +139,6 @@ var (
 		"doy":     calendar.YearDay,
 	}
 	timeParts = map[string]func(seconds uint32, nanos int64) int64{
-		"hour":        func(seconds uint32, _ int64) int64 { return int64(seconds / 3600) },
-		"minute":      func(seconds uint32, _ int64) int64 { return int64(seconds / 60 % 60) },
-		"second":      func(seconds uint32, _ int64) int64 { return int64(seconds % 60) },
 		"millisecond": func(seconds uint32, nanos int64) int64 { return int64(seconds%60)*1e3 + nanos/1e6 },
 		"microsecond": func(seconds uint32, nanos int64) int64 { return int64(seconds%60)*1e6 + nanos/1e3 },
 		"nanosecond":  func(seconds uint32, nanos int64) int64 { return int64(seconds%60)*1e9 + nanos },
@@ -182,7 +179,7 @@ func resolveDatePart(args []Arg) (*Overload, error) {
 				return int64(math.Float64bits(float64(seconds) + float64(nanos)/1e9)), true
 			})
 		})
-	case ofDay == nil && ofTime == nil:
+	case ofDay == nil && fixedUnits[name] == 0:
 		return nil, errs.Invalid.Errorf("%.40q is not a part of a date", name)
 	case cast.ClassOf(args[1].Type) == cast.Duration:
 		return resolveDurationPart(args, name, result)
@@ -192,10 +189,24 @@ func resolveDatePart(args []Arg) (*Overload, error) {
 		if ofDay != nil {
 			return m.byDay(c, func(days int64) (int64, bool) { return ofDay(days), true })
 		}
+		if unit := fixedUnits[name]; unit >= time.Second {
+			return m.onClock(c, uint64(unit/time.Second))
+		}
 		return m.each(c, func(instant, nanos int64) (int64, bool) {
 			return ofTime(uint32(calendar.SinceMidnight(zone.Wall(instant))), nanos), true
 		})
 	})
+}
+
+// onClock gives the hour, the minute or the second, by the seconds that it lasts.
+func (m *moments) onClock(c *Call, unit uint64) (arrow.Array, error) {
+	// The product with this, shifted down, is the quotient for any second of a day.
+	out, clock, inverse := mem.AllocOf[int32](c.Rows), *m.Clock, 1<<32/unit+1
+	for row, ticks := range m.ticks.values[:len(out)] {
+		instant, _ := clock.Split(ticks)
+		out[row] = int32(uint32(uint64(calendar.SinceMidnight(clock.Zone.Wall(instant)))*inverse>>32) % 60)
+	}
+	return c.allRows(mem.Bytes(out))
 }
 
 // resolveDurationPart counts the whole units that a duration lasts.

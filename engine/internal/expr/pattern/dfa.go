@@ -13,6 +13,8 @@ type alphabet struct {
 	firsts []rune // of each class, ascending
 	ascii  [utf8.RuneSelf]uint8
 	last   rune // where the last class starts, which spares most text that is not ASCII a search
+	// The class plus 1 of each 64 characters up to U+FFFF, if they have just one. Most of Chinese then needs no search.
+	pages []uint32
 }
 
 func alphabetOf(program *syntax.Prog) *alphabet {
@@ -42,12 +44,21 @@ func alphabetOf(program *syntax.Prog) *alphabet {
 	for r := range a.ascii {
 		a.ascii[r] = uint8(a.classOf(rune(r)))
 	}
+	a.pages = make([]uint32, min(a.last, 1<<16)>>6)
+	for class, next := range a.firsts[1:] {
+		for page := int(a.firsts[class]+63) >> 6; page < min(int(next>>6), len(a.pages)); page++ {
+			a.pages[page] = uint32(class + 1)
+		}
+	}
 	return a
 }
 
 func (a *alphabet) classOf(r rune) int {
 	if r >= a.last {
 		return len(a.firsts) - 1
+	}
+	if page := int(r >> 6); page < len(a.pages) && a.pages[page] > 0 {
+		return int(a.pages[page] - 1)
 	}
 	at, found := slices.BinarySearch(a.firsts, r)
 	if found {
@@ -264,7 +275,7 @@ func byteAt(text []byte, at int) rune {
 	return rune(text[at])
 }
 
-// run takes the known moves on ASCII that have no flags.
+// run takes the known moves that have no flags.
 func (d *dfa) run(current move, text []byte, at int) (move, int) {
 	moves, ascii, stays, idle := d.moves, &d.ascii, &d.stays, d.idle
 	for ; at < len(text); at++ {
@@ -279,13 +290,33 @@ func (d *dfa) run(current move, text []byte, at int) (move, int) {
 		}
 		b := text[at]
 		if b >= utf8.RuneSelf {
-			break
+			return d.runWide(current, text, at)
 		}
 		next := moves[int(current)+int(ascii[b])]
 		if next >= dead {
 			break
 		}
 		current = next
+	}
+	return current, at
+}
+
+// runWide is run for text that is not all ASCII.
+func (d *dfa) runWide(current move, text []byte, at int) (move, int) {
+	for at < len(text) {
+		class, size := int(d.ascii[text[at]%utf8.RuneSelf]), 1
+		if text[at] >= utf8.RuneSelf {
+			var r rune
+			r, size = utf8.DecodeRune(text[at:])
+			class = d.classOf(r)
+		} else if current == d.idle && d.stays[text[at]] {
+			break
+		}
+		next := d.moves[int(current)+class]
+		if next >= dead {
+			break
+		}
+		current, at = next, at+size
 	}
 	return current, at
 }

@@ -76,7 +76,7 @@ func (re *Regexp) Names() []string { return re.names }
 type Matcher struct {
 	*Regexp
 	forward, backward *dfa
-	groups            groupFinder
+	groups            *groupFinder
 	spans             []int
 }
 
@@ -112,12 +112,18 @@ func (m *Matcher) Each(text []byte, withGroups bool, visit func(spans []int) boo
 	if m.backward == nil {
 		m.backward = newDFA(m.reversed(), m.letters, true)
 	}
+	if withGroups && m.groups == nil {
+		m.groups = newGroupFinder(m.program)
+	}
 	for at, lastEnd, count := 0, -1, 0; at <= len(text); {
 		end := m.forward.end(text, at, false)
 		if end < 0 {
 			return
 		}
-		begin := m.backward.begin(text, at, end)
+		begin := at
+		if !m.forward.anchored {
+			begin = m.backward.begin(text, at, end)
+		}
 		if end > at {
 			at = end
 		} else {
@@ -127,7 +133,7 @@ func (m *Matcher) Each(text []byte, withGroups bool, visit func(spans []int) boo
 		if end == lastEnd { // An empty match right after another does not count.
 			continue
 		}
-		if withGroups && !m.groups.find(m.program, text, begin, end, m.spans) {
+		if withGroups && !m.groups.find(text, begin, end, m.spans) {
 			m.eachByStandard(text, count, visit)
 			return
 		}

@@ -5,6 +5,7 @@
 package lanes
 
 import (
+	"math"
 	"math/bits"
 	"unsafe"
 
@@ -67,6 +68,21 @@ func Divide[T any](out, a []T, divisor int64, remainder bool) (done int) {
 		k = remainder64
 	}
 	return run(k, out, a, a, 1<<shift/uint64(divisor)+1, shift, uint64(divisor))
+}
+
+// Round scales floats, rounds them to the nearest whole number or else toward zero, and scales them back. A half goes
+// away from zero. out is not a.
+func Round[T float32 | float64](out, a []T, scale T, nearest bool) (done int) {
+	const twice = 1<<32 + 1
+	k, factor, nudge, sign := roundFloat64, math.Float64bits(float64(scale)), math.Float64bits(0.5)-1, uint64(1<<63)
+	if unsafe.Sizeof(scale) == 4 {
+		k, factor = roundFloat32, twice*uint64(math.Float32bits(float32(scale)))
+		nudge, sign = twice*uint64(math.Float32bits(0.5)-1), twice<<31
+	}
+	if !nearest {
+		nudge = 0
+	}
+	return run(k, out, a, a, factor, nudge, sign)
 }
 
 // Wide is a signed integer of 128 bits.

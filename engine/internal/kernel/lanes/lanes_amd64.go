@@ -30,6 +30,12 @@ func multiply128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r u
 func narrow128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 
 //go:noescape
+func roundFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func roundFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
 func addFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 
 //go:noescape

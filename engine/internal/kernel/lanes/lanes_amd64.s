@@ -375,6 +375,90 @@ turn:
 	VZEROUPPER
 	RET
 
+// func roundFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2
+TEXT ·roundFloat32(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	VPXOR        Y0, Y0, Y3
+	VPXOR        Y0, Y0, Y3
+	VMOVDQU      (BX), Y4
+
+turn:
+	VMOVDQU  (DX), Y4
+	VMULPS   Y0, Y4, Y4
+	VSUBPS   Y4, Y4, Y5
+	VPOR     Y5, Y3, Y3
+	VPAND    Y2, Y4, Y5
+	VPOR     Y1, Y5, Y5
+	VADDPS   Y5, Y4, Y4
+	VROUNDPS $0x0b, Y4, Y4
+	VDIVPS   Y0, Y4, Y4
+	VMOVDQU  Y4, (AX)
+	ADDQ     $0x20, DX
+	ADDQ     $0x20, BX
+	ADDQ     $0x20, AX
+	DECQ     CX
+	JNZ      turn
+	VPTEST   Y3, Y3
+	SETEQ    AL
+	MOVB     AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func roundFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2
+TEXT ·roundFloat64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	VPXOR        Y0, Y0, Y3
+	VPXOR        Y0, Y0, Y3
+	VMOVDQU      (BX), Y4
+
+turn:
+	VMOVDQU  (DX), Y4
+	VMULPD   Y0, Y4, Y4
+	VSUBPD   Y4, Y4, Y5
+	VPOR     Y5, Y3, Y3
+	VPAND    Y2, Y4, Y5
+	VPOR     Y1, Y5, Y5
+	VADDPD   Y5, Y4, Y4
+	VROUNDPD $0x0b, Y4, Y4
+	VDIVPD   Y0, Y4, Y4
+	VMOVDQU  Y4, (AX)
+	ADDQ     $0x20, DX
+	ADDQ     $0x20, BX
+	ADDQ     $0x20, AX
+	DECQ     CX
+	JNZ      turn
+	VPTEST   Y3, Y3
+	SETEQ    AL
+	MOVB     AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
 // func addFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 // Requires: AVX, AVX2
 TEXT ·addFloat32(SB), NOSPLIT, $0-57

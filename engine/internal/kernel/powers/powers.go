@@ -1,4 +1,4 @@
-// Package powers computes logarithms, exponentials and powers by tables. They are quicker than those
+// Package powers computes logarithms, exponentials, powers and sines, many at a time. They are quicker than those
 // of package math, and nearly always give the nearest float. Unusual arguments are left to that package.
 // A result may take the place of its argument.
 package powers

@@ -42,6 +42,28 @@ func TestResultsAreWithinAStepOfPackageMaths(t *testing.T) {
 	}
 }
 
+func TestWavesAreWithinAStepOfPackageMaths(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	angles := []float64{0, math.Copysign(0, -1), 1e-300, -5e-324, 1e22, math.Inf(1), math.NaN()}
+	for range 100_000 {
+		angles = append(angles, random.NormFloat64()*math.Exp2(float64(random.IntN(32)-10)))
+	}
+	sines, cosines := make([]float64, len(angles)), make([]float64, len(angles))
+	Sin(sines, angles)
+	Cos(cosines, angles)
+	for i, x := range angles {
+		for _, pair := range [][2]float64{{sines[i], math.Sin(x)}, {cosines[i], math.Cos(x)}} {
+			if cmp.Compare(pair[0], pair[1]) != 0 && !(math.Abs(pair[0]/pair[1]-1) < 5e-16) {
+				t.Fatalf("the angle %v gives %v", x, pair)
+			}
+		}
+	}
+	require.True(t, math.Signbit(sines[1]))
+	// Little is left of these once the right angles are taken away.
+	require.Equal(t, 1.2246467991473532e-16, of(Sin, math.Pi))
+	require.Equal(t, 6.123233995736766e-17, of(Cos, math.Pi/2))
+}
+
 func TestExactResultsAreExact(t *testing.T) {
 	for n := -300; n < 300; n++ {
 		require.Equal(t, float64(n), of(Log2, math.Ldexp(1, n)))
