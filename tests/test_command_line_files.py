@@ -4,6 +4,7 @@ import csv
 import datetime as dt
 import gzip
 import json
+from unittest.mock import ANY
 
 import numpy as np
 import pyarrow as pa
@@ -45,6 +46,7 @@ def stored():
         ("it's [1].csv", CLEAN.encode()),
         ("bom.csv", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("semicolons.CSV", CLEAN.replace(",", ";").encode()),
+        ("slashes.csv", CLEAN.replace("-0", "/").encode()),
         ("tabs.tsv", CLEAN.replace(",", "\t").encode()),
         ("padded.csv", (CLEAN.replace("\n", ",\n") + ",,,,,\n").encode()),
         ("packed.csv.gz", gzip.compress(CLEAN.encode())),
@@ -54,7 +56,7 @@ def stored():
 )
 def test_a_file_as_people_save_it_gives_the_same_table(run, tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    assert run("import", name) == [{"uri": "t", "version": 1, "rows": 2}]
+    assert run("import", name) == [{"uri": "t", "version": 1, "rows": 2, "columns": ANY}]
     assert stored() == ROWS
 
 
@@ -84,6 +86,21 @@ def test_two_quotes_are_empty_text_unless_the_file_quotes_its_nulls(run, tmp_pat
         (tmp_path / "a.csv").write_text(text)
         run("import", "a.csv", "--mode", "overwrite")
         assert [list(each.values()) for each in stored()] == [[1, "a"], row]
+
+
+def test_serial_dates_show_as_numbers_until_they_are_named(run, tmp_path):
+    serial = CLEAN.replace("2024-01-02", "45293").replace("2024-03-04", "45355")
+    (tmp_path / "a.csv").write_text(serial)
+    assert {"name": "day", "type": "int64"} in run("import", "a.csv")[0]["columns"]
+    again = ["import", "a.csv", "--date-format", "serial", "--mode"]
+    assert "--type day=DATE" in run(*again, "overwrite")
+    run(*again, "overwrite", "--type", "day=DATE")
+    assert "45293" in run("import", "a.csv", "--mode", "append")
+    run(*again, "append")
+    assert stored() == ROWS * 2
+    (tmp_path / "a.csv").write_text("at,n\n45293.75,1.5\n,inf\n")
+    run(*again, "overwrite", "--type", "at=TIMESTAMP")
+    assert stored() == [{"at": dt.datetime(2024, 1, 2, 18), "n": 1.5}, {"at": None, "n": np.inf}]
 
 
 def test_no_value_of_a_csv_is_lost_or_guessed(run, tmp_path):
@@ -121,7 +138,7 @@ def test_what_is_exported_can_be_appended(run, name):
     lance.write_dataset(TABLE, "t")
     assert run("export", name) == [{"file": name, "rows": 2}]
     assert "--overwrite" in run("export", name)
-    assert run("import", name, "--mode", "append") == [{"uri": "t", "version": 2, "rows": 4}]
+    assert run("import", name, "--mode", "append")[0]["rows"] == 4
     assert stored() == TABLE.to_pylist() * 2
 
 

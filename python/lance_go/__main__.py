@@ -73,7 +73,11 @@ def _reading_a_file(add: Callable[..., object]) -> None:
     add("--format", choices=[*FORMATS, "files"], help="by default, what the name says")
     add("--type", **_settings(), help="a column's DuckDB type, as in 'vector=FLOAT[384]'")
     add("--encoding", help="of a text file that is not UTF-8, such as gb18030")
-    add("--date-format", metavar="FORMAT", help="of dates that are not ISO's, as in %%d/%%m/%%Y")
+    add(
+        "--date-format",
+        metavar="FORMAT",
+        help="of dates that are not ISO's: %%d/%%m/%%Y, or serial",
+    )
     add("--delimiter", help="in CSV, if it is not found by itself")
     add("--skip", type=int, default=0, metavar="LINES", help="in CSV, the lines above the header")
     add("--decimal", choices=[".", ","], help="in CSV, the decimal mark")

@@ -154,7 +154,14 @@ def import_(arguments: Namespace) -> None:
             rows, arguments.uri, mode=arguments.mode, storage_options=dict(arguments.storage_option)
         )
     facts = {"uri": written.uri, "version": written.version, "rows": len(written)}
-    show.facts(facts, arguments.json)
+    # No file says whether 45292 is a number or a spreadsheet's date, so the types are shown.
+    columns = [{"name": field.name, "type": field.type} for field in written.schema]
+    if arguments.json:
+        show.as_json({**facts, "columns": columns})
+        return
+    show.facts(facts, in_json=False)
+    print()
+    _print_listing(["column", "type"], columns)
 
 
 def _is_list(kind: pa.DataType) -> bool:

@@ -19,6 +19,7 @@ from .formats import duckdb_session, identifier
 
 # HUGEINT keeps the digits of long ids, which DOUBLE would round.
 _CSV_TYPES = ["BOOLEAN", "BIGINT", "HUGEINT", "DOUBLE", "TIME", "DATE", "TIMESTAMP", "TIMESTAMPTZ"]
+_SERIAL = "serial"  # The --date-format of a spreadsheet's days since 1899-12-30.
 _SAMPLE_ROWS = 10_000
 _LONGEST_LINE = 64 << 20
 # A number or a date as people write it. Any digits count, full-width ones too.
@@ -70,7 +71,7 @@ def _constant(value: Any) -> str:
 
 
 def _time_formats(arguments: Namespace) -> dict[str, str]:
-    given = arguments.date_format
+    given = None if arguments.date_format == _SERIAL else arguments.date_format
     if given and re.search("%-?[HI]", given):
         return {"dateformat": "%Y-%m-%d", "timestampformat": given}
     return {"dateformat": given or "%Y-%m-%d"}
@@ -98,6 +99,8 @@ def _csv(session: Any, name: str, arguments: Namespace, table: pa.Schema) -> Any
     dialect["allow_quoted_nulls"] = bool(arguments.null) or any(map(_quotes_nulls, sample.columns))
     spare = _check_layout(sample, arguments)
     types = {**_types_of(table, texts.columns), **dict(arguments.type)}
+    serials = _serial_dates(types, table, texts.columns) if arguments.date_format == _SERIAL else {}
+    types |= dict.fromkeys(serials, "DOUBLE")
     rows = _call(
         session,
         "read_csv",
@@ -113,10 +116,44 @@ def _csv(session: Any, name: str, arguments: Namespace, table: pa.Schema) -> Any
     for column, kind in zip(rows.columns, rows.types, strict=True):
         if column not in types:
             _check_column(rows, column, str(kind), sample[column], arguments)
+    guessed = zip(rows.columns, map(str, rows.types), strict=True)
+    changes = {n: _mended(texts, n, kind, sample[n]) for n, kind in guessed if n not in types}
+    changed = [f"{sql} AS {identifier(n)}" for n, sql in (changes | serials).items() if sql]
+    if changed:
+        rows = rows.project(f"* REPLACE ({', '.join(changed)})")
     if spare and rows.filter(f"{identifier(spare)} IS NOT NULL").limit(1).fetchall() == []:
         rows = rows.project(f"* EXCLUDE ({identifier(spare)})")
     # A spreadsheet saves an empty row as a line of delimiters.
     return rows.filter(" OR ".join(f"{identifier(name)} IS NOT NULL" for name in rows.columns))
+
+
+def _serial_dates(types: dict[str, str], table: pa.Schema, names: list[str]) -> dict[str, str]:
+    """The SQL that turns numbers into dates, for the columns that are to hold dates."""
+    kinds = {f.name: "DATE" for f in table if pa.types.is_date(f.type)}
+    kinds |= {f.name: "TIMESTAMP" for f in table if pa.types.is_timestamp(f.type)}
+    kinds |= {n: kind for n, kind in types.items() if kind.upper().startswith(("DATE", "TIMES"))}
+    if not kinds.keys() & names:
+        raise ValueError("say which columns hold the serial dates, as in --type day=DATE")
+    since = "TIMESTAMP '1899-12-30' + to_milliseconds(round({} * 86400000)::BIGINT)"
+    return {n: f"CAST({since.format(identifier(n))} AS {kinds[n]})" for n in names if n in kinds}
+
+
+def _mended(texts: Any, name: str, kind: str, sample: pa.ChunkedArray) -> str | None:
+    """DuckDB takes 2024/01/02 for a time, and numbers for text if an infinity is among them."""
+    column = identifier(name)
+
+    def any_row(condition: str) -> bool:
+        return bool(texts.filter(condition).limit(1).fetchall())
+
+    if kind == "TIMESTAMP" and not any_row(rf"NOT regexp_full_match({column}, '\d+/\d+/\d+')"):
+        return f"CAST({column} AS DATE)"
+    some = sample.drop_null()[:100].to_pylist()
+    if kind == "VARCHAR" and any(map(_NUMBER.fullmatch, some)):
+        number = f"TRY_CAST({column} AS DOUBLE)"
+        infinite = rf"regexp_full_match({column}, '(?i)[-+]?inf(inity)?')"
+        if not any_row(f"{column} IS NOT NULL AND {number} IS NULL") and any_row(infinite):
+            return number
+    return None
 
 
 def _quotes_nulls(column: pa.ChunkedArray) -> bool:
@@ -180,6 +217,8 @@ def _check_column(rows: Any, name: str, kind: str, sample: pa.Array, arguments: 
 
 
 def _json(session: Any, name: str, arguments: Namespace, table: pa.Schema) -> Any:
+    if arguments.date_format == _SERIAL:
+        raise ValueError("--date-format serial is for CSV")
     layout = {"records": "true", "maximum_object_size": _LONGEST_LINE}
     found = _call(session, "read_json", name, sample_size=-1, **layout, **_time_formats(arguments))
     guessed = dict(zip(found.columns, map(str, found.types), strict=True))
