@@ -8,17 +8,24 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote
 
 import lance
 import lance.namespace
 import lance_namespace as api
 import pyarrow as pa
 import pytest
+import urllib3
 
 import lance_go
 from lance_go.file import LanceFileWriter
 from lance_go.fragment import write_fragments
-from lance_go.namespace import DirectoryNamespace, DynamicContextProvider, RestNamespace
+from lance_go.namespace import (
+    DirectoryNamespace,
+    DynamicContextProvider,
+    RestAdapter,
+    RestNamespace,
+)
 
 ROW = pa.table({"id": [1]})
 
@@ -34,14 +41,15 @@ def tables(namespace, *parts, **options):
     return namespace.list_tables(api.ListTablesRequest(id=list(parts), **options)).tables
 
 
-@pytest.fixture(params=["dir", "rest"])
+@pytest.fixture(params=["dir", "their server", "our server"])
 def ours(request, tmp_path):
     """Our client of a namespace in tmp_path, with managed versions."""
     properties = {"root": str(tmp_path), "table_version_tracking_enabled": "true"}
     if request.param == "dir":
         yield DirectoryNamespace(**properties)
         return
-    with lance.namespace.RestAdapter("dir", properties, host="127.0.0.1", port=0) as server:
+    adapter = RestAdapter if request.param == "our server" else lance.namespace.RestAdapter
+    with adapter("dir", properties, host="127.0.0.1", port=0) as server:
         yield RestNamespace(uri=f"http://127.0.0.1:{server.port}")
 
 
@@ -250,3 +258,51 @@ def test_a_table_is_named_in_one_way(tmp_path):
     for arguments in ({}, {"uri": "t", "table_id": ["t"]}, {"namespace_client": ledger}):
         with pytest.raises(ValueError, match="table_id"):
             lance_go.dataset(**arguments)
+
+
+def test_a_table_is_renamed(ours, theirs):
+    for name in ("甲", "乙"):
+        ours.create_namespace(api.CreateNamespaceRequest(id=[name]))
+    for parts in (["甲", "old"], ["甲", "taken"], ["top"]):
+        ours.create_table(api.CreateTableRequest(id=parts), stream(ROW))
+
+    def rename(parts, name, into=None):
+        request = api.RenameTableRequest(id=parts, new_table_name=name, new_namespace_id=into)
+        ours.rename_table(request)
+
+    for arguments, error in (
+        ((["甲", "old"], "taken"), api.TableAlreadyExistsError),
+        ((["甲", "none"], "new"), api.TableNotFoundError),
+        ((["甲", "old"], "new", ["丙"]), api.NamespaceNotFoundError),
+        ((["top"], "new"), api.UnsupportedOperationError),
+    ):
+        with pytest.raises(error):
+            rename(*arguments)
+    rename(["甲", "old"], "new")
+    rename(["甲", "new"], "新", ["乙"])
+    assert (tables(theirs(), "甲"), tables(ours, "乙")) == (["taken"], ["新"])
+    assert lance.dataset(namespace_client=theirs(), table_id=["乙", "新"]).to_table() == ROW
+
+
+def test_pylances_client_works_with_our_server(tmp_path):
+    properties = {"root": str(tmp_path), "table_version_tracking_enabled": "true"}
+    with RestAdapter("dir", properties, port=0) as server:
+        uri = f"http://127.0.0.1:{server.port}"
+        client = lance.namespace.RestNamespace(uri=uri)
+        client.create_namespace(api.CreateNamespaceRequest(id=["库"]))
+        where = {"namespace_client": client, "table_id": ["库", "a b"]}
+        lance.write_dataset(ROW, **where).insert(ROW)
+        client.create_table(api.CreateTableRequest(id=["库", "c"]), stream(ROW))
+        assert (tables(client, "库", limit=5), len(lance.dataset(**where))) == (["a b", "c"], 2)
+        with pytest.raises(api.TableNotFoundError):
+            client.table_exists(api.TableExistsRequest(id=["none"]))
+        for path, body, headers, status in (
+            ("库$c/drop", b"", {"Origin": "null"}, 403),
+            ("库$c/describe", b"[", {}, 400),
+            ("库$c/query", b"{}", {}, 406),
+            ("%2E%2E/declare", b"{}", {}, 400),
+        ):
+            target = f"{uri}/v1/table/{quote(path, safe='/%')}"
+            assert urllib3.request("POST", target, body=body, headers=headers).status == status
+        assert tables(client, "库") == ["a b", "c"]
+    assert server.port == 0

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from .._unbuilt import unbuilt
+from ._adapter import RestAdapter
 from ._directory import DirectoryNamespace
 from ._rest import DynamicContextProvider, RestNamespace
 
-__all__ = ["DirectoryNamespace", "DynamicContextProvider", "RestNamespace"]
-
-unbuilt(__name__, "RestAdapter")
+__all__ = ["DirectoryNamespace", "DynamicContextProvider", "RestAdapter", "RestNamespace"]

@@ -307,6 +307,30 @@ class DirectoryNamespace(api.LanceNamespace):  # type: ignore[misc]
         """Raise TableNotFoundError unless it does."""
         self._find(request.id)
 
+    def rename_table(self, request: Any) -> Any:
+        """Give a table another name, perhaps in another namespace. Its files stay where they are."""
+        old = _checked(request.id)
+        parent = old[:-1] if request.new_namespace_id is None else request.new_namespace_id
+        new = _checked([*parent, request.new_table_name])
+
+        def rename(entries: Entries) -> None:
+            entry = entries.get(old)
+            if entry is None or entry.kind != "table":
+                raise api.TableNotFoundError(f"Table not found: {list(old)}")
+            _check_namespace(entries, new[:-1])
+            if new in entries or self._unlisted(entries, new):
+                raise api.TableAlreadyExistsError(f"Table already exists: {list(new)}")
+            del entries[old]
+            entries[new] = Entry("table", entry.location, entry.properties)
+
+        _, found = self._find(request.id)
+        if found is None or self._lists and found.location == old[0] + _SUFFIX:
+            raise api.UnsupportedOperationError(
+                f"the table {list(old)} is known by the name of its folder, and cannot be renamed"
+            )
+        self._register.change(rename)
+        return api.RenameTableResponse()
+
     def _forget(self, parts: list[str], entry: Entry | None) -> None:
         def remove(entries: Entries) -> None:
             found = entries.get(tuple(parts))
