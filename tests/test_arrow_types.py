@@ -149,3 +149,13 @@ def test_schemas_as_json():
     assert lance.json_to_schema(lance.schema_to_json(schema)).equals(schema)
     with pytest.raises(ValueError, match="type"):
         lance.json_to_schema({"fields": [{"name": "a"}]})
+
+
+@pytest.mark.parametrize("order", ["lance_go.arrow, lance.arrow", "lance.arrow, lance_go.arrow"])
+def test_both_libraries_types_can_be_imported(tmp_path, order):
+    script = f"""
+        import sys, {order}
+        table = {{"x": lance_go.arrow.bfloat16_array([1.5])}}
+        print(lance_go.write_dataset(table, sys.argv[1]).to_table()["x"].to_pylist()[0])
+    """
+    assert float(run_python(script, tmp_path)) == 1.5

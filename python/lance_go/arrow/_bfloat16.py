@@ -155,4 +155,4 @@ def cast(arr: pa.Array, target_type: pa.DataType | str, *args: Any, **kwargs: An
     return arr.cast(target_type, *args, **kwargs)
 
 
-register(BFloat16Type())
+register("lance._arrow.bf16", BFloat16Type())

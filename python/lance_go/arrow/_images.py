@@ -188,4 +188,6 @@ class FixedShapeImageTensorType(Extension):
         return FixedShapeImageTensorScalar
 
 
-register(ImageURIType(), EncodedImageType(), FixedShapeImageTensorType(pa.uint8(), [1]))
+register(
+    "lance.arrow", ImageURIType(), EncodedImageType(), FixedShapeImageTensorType(pa.uint8(), [1])
+)
