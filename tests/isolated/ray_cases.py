@@ -303,3 +303,14 @@ def test_add_columns_and_compact(uri):
     metrics = lance_go.ray.compact_files(uri, compaction_options={"target_rows_per_fragment": 600})
     assert metrics.fragments_removed > metrics.fragments_added > 0
     assert stored(uri) == TABLE.append_column("double", pc.multiply(TABLE["id"], 2))
+
+
+def test_optimize_indices_catches_up_a_deferred_remap(uri):
+    ds = lance_go.dataset(uri)
+    ds.create_scalar_index("id", "BTREE")
+    ds.delete("id = 3")
+    ds.optimize.compact_files(defer_index_remap=True)
+    ds.insert(TABLE)
+    done = lance_go.ray.optimize_indices(uri)
+    assert {x.name: x.num_rows_indexed for x in done.describe_indices()} == {"id_idx": 2 * ROWS - 1}
+    assert done.to_table(filter="id IN (3, 999)")["id"].to_pylist() == [999, 3, 999]

@@ -21,6 +21,7 @@ from ._workers import map_tasks, pinned
 
 # A search visits every segment, so by default none is made for fewer rows than this.
 _LEAST_SEGMENT_ROWS = 1 << 18
+_REUSE_INDEX = "__lance_frag_reuse"
 
 
 def _shares(fragments: Sequence[LanceFragment], num_segments: int | None) -> list[list[int]]:
@@ -111,6 +112,11 @@ def _optimize(task: dict[str, Any], dataset: LanceDataset) -> LanceOperation.Cre
     return segments.optimize_uncommitted(dataset, **task)
 
 
+def _catch_up(_: None, dataset: LanceDataset) -> int:
+    dataset.optimize.optimize_indices(num_indices_to_merge=0)
+    return dataset.version
+
+
 def optimize_indices(
     uri: Uri | LanceDataset,
     *,
@@ -125,12 +131,13 @@ def optimize_indices(
 
     The rows that an index lacks are shared out as in `create_index`. If they make only one share,
     or the index is to be merged or trained, one task does for it what a local call would.
+    Without `index_names`, one more task and commit then catch up a deferred remap.
     """
     dataset = pinned(uri, storage_options)
     fragments = dataset.get_fragments()
     tasks: list[dict[str, Any]] = []
     for index in dataset.describe_indices():
-        if index_names is not None and index.name not in index_names:
+        if index.name == _REUSE_INDEX or index_names is not None and index.name not in index_names:
             continue
         covered = set().union(*(segment.fragment_ids for segment in index.segments))
         shares = _shares([f for f in fragments if f.fragment_id not in covered], num_segments)
@@ -142,7 +149,10 @@ def optimize_indices(
     changes = map_tasks(_optimize, tasks, dataset, ray_remote_args)
     added = [segment for change in changes for segment in change.new_indices]
     removed = {old.uuid: old for change in changes for old in change.removed_indices}
-    if not added:
-        return dataset
-    operation = LanceOperation.CreateIndex(added, list(removed.values()))
-    return LanceDataset.commit(dataset, operation, read_version=dataset.version)
+    if added:
+        operation = LanceOperation.CreateIndex(added, list(removed.values()))
+        dataset = LanceDataset.commit(dataset, operation, read_version=dataset.version)
+    if index_names is None and any(x.name == _REUSE_INDEX for x in dataset.describe_indices()):
+        (version,) = map_tasks(_catch_up, [None], dataset, ray_remote_args)
+        dataset = dataset.checkout_version(version)
+    return dataset
