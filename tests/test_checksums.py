@@ -32,10 +32,8 @@ def is_padding(file, sound, at):
     """Zeros that align the schema or the annex, which are all that no checksum covers."""
     if file.suffix not in (".lance", ".idx") or any(sound[at : (at // 64 + 1) * 64]):
         return False
-    return at // 64 + 1 in {
-        buffer.position // 64
-        for buffer in lance_go.file.LanceFileReader(str(file)).metadata().global_buffers
-    }
+    schema = lance_go.file.LanceFileReader(str(file)).metadata().global_buffers[0]
+    return at // 64 + 1 in (schema.position // 64, (schema.position + schema.size + 63) // 64)
 
 
 def outcome(call):

@@ -47,6 +47,23 @@ def test_every_type_and_layout(tmp_path, name, version):
         assert stored_bytes(tmp_path / "lance_go") <= 1.1 * stored_bytes(tmp_path / "lance") + ANNEX
 
 
+@pytest.mark.parametrize("name", [name for name in CASES if not name.startswith("blob")][::7])
+def test_pylance_copies_our_pages(tmp_path, name):
+    table, version = CASES[name](), versions_of(name)[0]
+    results = []
+    for module in (lance, lance_go):
+        uri = tmp_path / module.__name__
+        module.write_dataset(table, uri, data_storage_version=version).insert(table)
+        try:
+            lance.dataset(uri).optimize.compact_files(compaction_mode="force_binary_copy")
+        except (OSError, ValueError):
+            assert module is lance, "pylance can copy its own file of these rows"
+            return
+        results.append(module.dataset(uri).to_table())
+    assert corpus.difference(lance.dataset(uri).to_table(), results[0]) is None
+    assert corpus.difference(results[1], results[0]) is None
+
+
 def random_column(choose, version, depth):
     """A generator of arrays of some random nested type."""
     nulls = choose.choice([0, 0, 0.02, 0.5, 0.98])

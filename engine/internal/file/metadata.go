@@ -54,6 +54,8 @@ const (
 	magic      = "LANC"
 	// The first read guesses this much, which holds the metadata of most files.
 	localTail, remoteTail = 4 << 10, 64 << 10
+	// An annex has a few bytes for each column and each blob file.
+	largestAnnex = 256 << 20
 	// A page that claims more rows is damaged. The bound keeps sums and products from overflowing.
 	mostRows = 1 << 40
 )
@@ -109,8 +111,8 @@ func readMetadata(ctx context.Context, object store.Object, remote bool) (*metad
 	if len(m.globalBuffers) == 0 {
 		return nil, damaged("it has no schema")
 	}
-	if last := m.globalBuffers[len(m.globalBuffers)-1]; mayBeAnnex(last, len(m.globalBuffers), start) {
-		if err := m.readAnnex(ctx, object, last); err != nil {
+	if place := annexPlace(m.globalBuffers[0], int(start)); place.Size > 0 && place.Size <= largestAnnex {
+		if err := m.readAnnex(ctx, object, place); err != nil {
 			return nil, err
 		}
 	}
@@ -127,9 +129,11 @@ func readMetadata(ctx context.Context, object store.Object, remote bool) (*metad
 	return m, nil
 }
 
-// mayBeAnnex judges the last of so many global buffers by where it lies, so that no other is read for nothing.
-func mayBeAnnex(last encoding.Buffer, count int, firstColumn uint64) bool {
-	return count > 1 && uint64(last.Offset+last.Size) == firstColumn
+// annexPlace returns the room between the descriptor and the metadata of the columns. Other writers leave none.
+func annexPlace(descriptor encoding.Buffer, firstColumn int) encoding.Buffer {
+	end := descriptor.Offset + descriptor.Size
+	end += -end & (annex.Alignment - 1)
+	return encoding.Buffer{Offset: end, Size: firstColumn - end}
 }
 
 func (m *metadata) readAnnex(ctx context.Context, object store.Object, at encoding.Buffer) (err error) {

@@ -1,6 +1,7 @@
-// Package annex is the global buffer in which our files say more than the format asks. Other readers pass over it.
+// Package annex is the buffer in which our files say more than the format asks. Other readers pass over it.
 //
-// It is a file's last global buffer, and lies just before the metadata of the columns, so that it comes with them:
+// It lies between global buffer 0 and the metadata of the columns, so that it comes with them. It is not listed as a
+// global buffer, since Lance copies no pages out of a file that has several.
 //
 //	u32 CRC-32C of the rest | u32 version | "lance_go" | u64 its own position | sections
 //	section = u32 kind | u32 size | bytes
@@ -22,6 +23,9 @@ const (
 	magic      = "lance_go"
 	headerSize = 24
 )
+
+// Alignment divides its position.
+const Alignment = 64
 
 // Kind names a section.
 type Kind uint32

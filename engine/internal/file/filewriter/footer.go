@@ -42,7 +42,7 @@ func (w *Writer) addMetadata(to *appender) (size int64, err error) {
 		to.addUnaligned(tail)
 		return int64(to.size - globals[0].position), err
 	}
-	// The annex holds the sum of what follows it, which says where the annex lies. So its size is found first.
+	// The annex holds the sum of what follows it, which says where the annex ends. So its size is found first.
 	position := to.add().position
 	stored := func() []byte {
 		if sums == nil {
@@ -50,8 +50,7 @@ func (w *Writer) addMetadata(to *appender) (size int64, err error) {
 		}
 		return sections.With(annex.Checksums, sums.Stored()).Stored(position)
 	}
-	place := extent{position, uint64(len(stored()))}
-	tail, err := w.tail(place.position+place.size, append(globals, place))
+	tail, err := w.tail(position+uint64(len(stored())), globals)
 	if sums != nil {
 		sums.Descriptor, sums.Metadata = checksum.Of(descriptor), checksum.Of(tail)
 	}

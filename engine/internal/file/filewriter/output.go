@@ -3,12 +3,13 @@ package filewriter
 import (
 	"context"
 
+	"lance_go/engine/internal/file/annex"
 	"lance_go/engine/internal/file/checksum"
 	"lance_go/engine/internal/sched"
 	"lance_go/engine/internal/store"
 )
 
-const bufferAlignment = 64
+const bufferAlignment = annex.Alignment
 
 var padding [bufferAlignment]byte
 
