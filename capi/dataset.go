@@ -17,6 +17,9 @@ func init() {
 	registerShort("runtime", describeRuntime)
 	registerShort("session.new", newSession)
 	registerShort("session.stats", sessionStats)
+	registerShort("session.io", func(_ *call, session *engine.Session, reset bool) (any, error) {
+		return session.IOStats(reset), nil
+	})
 	registerShort("dataset.open", openDataset)
 	registerShort("dataset.fragments", listFragments)
 }

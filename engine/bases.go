@@ -76,11 +76,11 @@ func (p Place) targets(ctx context.Context, bases []*pb.BasePath, o WriteOptions
 		}
 	}
 	for _, reference := range o.TargetBases {
-		base, err := p.table.FindBase(ctx, bases, reference)
+		id, err := p.table.FindBase(ctx, bases, reference)
 		if err != nil {
 			return nil, err
 		}
-		ids = append(ids, &base.Id)
+		ids = append(ids, id)
 	}
 	var targets []fragmentwriter.Target
 	for _, id := range ids {

@@ -10,7 +10,7 @@ import (
 func init() {
 	for _, scheme := range cloud.Schemes {
 		schemes[scheme] = func(ctx context.Context, uri string, options Options) (store.Store, error) {
-			return cloud.OpenRenewed(ctx, uri, options.StorageOptions, options.renewal)
+			return cloud.OpenRenewed(ctx, uri, options.StorageOptions, options.renewal, options.Session.counted())
 		}
 	}
 }

@@ -47,6 +47,9 @@ type MergeInsert struct {
 	NoIndex     bool   // find the keys by a scan, even if they have an index
 	InPlace     bool   // replace the source's columns inside their fragments, rather than move whole rows
 	FileVersion string // of the new files; by default the table's
+	// TargetBases and TargetAllBases say where new fragments go, as in WriteOptions.
+	TargetBases    []string
+	TargetAllBases *bool
 	// Resident says that the caller holds the whole source in memory anyway. It is then not spooled to disk.
 	Resident bool
 }
@@ -102,9 +105,15 @@ func (d *Dataset) CheckMergeKeys(on []string) error {
 }
 
 // staging reads a merge's source, and lends `use` a way to run it on any version.
-func (d *Dataset) staging(ctx context.Context, merge edit.Merge, data array.RecordReader, use func(editor) error,
-) error {
+func (d *Dataset) staging(ctx context.Context, asked MergeInsert, data array.RecordReader, use func(editor) error,
+) (err error) {
 	if err := commit.CheckWritable(d.snapshot, false); err != nil {
+		return err
+	}
+	merge := asked.internal()
+	where := WriteOptions{TargetBases: asked.TargetBases, TargetAllBases: asked.TargetAllBases}
+	merge.Targets, err = d.targets(ctx, d.snapshot.Manifest.BasePaths, where)
+	if err != nil {
 		return err
 	}
 	stream, err := records.FromReader(data)
@@ -126,7 +135,7 @@ func (d *Dataset) MergeInsert(ctx context.Context, merge MergeInsert, data array
 ) (next *Dataset, counts RowCounts, err error) {
 	ctx, end := spill.WithBudget(ctx)
 	defer end()
-	err = d.staging(ctx, merge.internal(), data, func(run editor) (err error) {
+	err = d.staging(ctx, merge, data, func(run editor) (err error) {
 		next, counts, err = d.edit(ctx, retry, run)
 		return err
 	})
@@ -138,7 +147,7 @@ func (d *Dataset) PrepareMergeInsert(ctx context.Context, merge MergeInsert, dat
 ) (t *Transaction, counts RowCounts, err error) {
 	ctx, end := spill.WithBudget(ctx)
 	defer end()
-	err = d.staging(ctx, merge.internal(), data, func(run editor) error {
+	err = d.staging(ctx, merge, data, func(run editor) error {
 		wire, touched, err := run(sched.WithOperation(ctx), d.source())
 		if err != nil {
 			return err

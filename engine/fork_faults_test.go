@@ -110,6 +110,10 @@ var forkKinds = map[string]forkOperation{
 	"write to bases": inPlace(func(ctx context.Context, d *Dataset) (*Dataset, error) {
 		return d.Write(ctx, keyedRows(1, 2), WriteOptions{MaxRowsPerFile: 1, TargetAllBases: new(true)})
 	}),
+	"merge into bases": inPlace(func(ctx context.Context, d *Dataset) (*Dataset, error) {
+		merge := MergeInsert{On: []string{"id"}, Matched: UpdateMatched, Insert: true, TargetAllBases: new(false)}
+		return withoutCounts(d.MergeInsert(ctx, merge, keyedRows(5, 9), DefaultRetry))
+	}),
 	"migrate": inPlace(func(ctx context.Context, d *Dataset) (*Dataset, error) { return d.MigrateManifestNames(ctx) }),
 
 	"cleanup": inPlace(commitKinds["cleanup"]), "cleanup of a branch": onDev(commitKinds["cleanup"]),

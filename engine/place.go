@@ -154,7 +154,7 @@ func openerOf(uri string) (storeOpener, error) {
 	return openPath, nil
 }
 
-func openPath(_ context.Context, path string, _ Options) (store.Store, error) {
+func openPath(_ context.Context, path string, options Options) (store.Store, error) {
 	if path == "" || strings.ContainsRune(path, 0) {
 		return nil, errs.Invalid.Errorf("%q is not a path", path)
 	}
@@ -165,7 +165,12 @@ func openPath(_ context.Context, path string, _ Options) (store.Store, error) {
 		}
 		path = home + path[1:]
 	}
-	return local.New(path)
+	opened, err := local.New(path)
+	if err != nil {
+		return nil, err
+	}
+	opened.Traffic = options.Session.counted()
+	return opened, nil
 }
 
 func openFileURI(ctx context.Context, uri string, options Options) (store.Store, error) {

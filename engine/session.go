@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"lance_go/engine/internal/cache"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/store"
 	"lance_go/engine/internal/store/memory"
 	"lance_go/engine/internal/table"
+	"lance_go/engine/internal/trace"
 )
 
 // The default bounds of a session's caches.
@@ -28,6 +30,7 @@ type SessionOptions struct {
 
 // Session holds what datasets may share: the index cache, the metadata cache, and memory:// tables.
 type Session struct {
+	traffic  trace.Traffic
 	indices  *cache.Cache
 	metadata *cache.Cache
 	newest   newestVersions
@@ -75,6 +78,34 @@ func (s *Session) IndexCache() CacheStats { return CacheStats(s.indices.Stats())
 // MetadataCache describes the metadata cache.
 func (s *Session) MetadataCache() CacheStats { return CacheStats(s.metadata.Stats()) }
 
+// IOStats counts the reads and writes of the stores that were opened with a session.
+type IOStats struct {
+	Reads        int64 `json:"read_iops"` // after merging; a listing is one
+	BytesRead    int64 `json:"read_bytes"`
+	Writes       int64 `json:"write_iops"` // small files, and appends to larger ones
+	BytesWritten int64 `json:"written_bytes"`
+}
+
+// IOStats returns the counts since the last reset, and may reset them.
+func (s *Session) IOStats(reset bool) IOStats {
+	take := func(count *atomic.Int64) int64 {
+		if reset {
+			return count.Swap(0)
+		}
+		return count.Load()
+	}
+	t := &s.traffic
+	return IOStats{take(&t.Reads), take(&t.BytesRead), take(&t.Writes), take(&t.BytesWritten)}
+}
+
+// counted returns what a store adds its traffic to. A file may be opened without a session.
+func (s *Session) counted() *trace.Traffic {
+	if s == nil {
+		return nil
+	}
+	return &s.traffic
+}
+
 func (s *Session) memoryStore(uri string) store.Store {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -85,7 +116,8 @@ func (s *Session) memoryStore(uri string) store.Store {
 	uri = "memory://" + cmp.Or(strings.Trim(name, "/"), "table")
 	root, branch, onBranch := strings.Cut(uri, "/"+table.BranchTreeFolder+"/")
 	if s.inMemory[root] == nil {
-		s.inMemory[root] = memory.New(root)
+		created := memory.New(root)
+		created.Traffic, s.inMemory[root] = &s.traffic, created
 	}
 	if onBranch {
 		return store.Below(s.inMemory[root], table.BranchTreeFolder+"/"+branch)

@@ -140,7 +140,7 @@ func (p Place) stage(ctx context.Context, base *table.Snapshot, data array.Recor
 	if err != nil {
 		return insert.Staged{}, err
 	}
-	request.Options.External = p.externalBlobs(bases, o)
+	request.Options.External, request.Options.Managed.Find = p.externalBlobs(bases, o), p.table.ManagedBlob
 	request.Options.Targets, err = p.targets(ctx, bases, o)
 	if err != nil {
 		return insert.Staged{}, err

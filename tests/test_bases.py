@@ -188,12 +188,31 @@ def test_ingested_blobs_outlive_their_files(videos, tmp_path):
         ds.insert(data, **options)
 
 
-def test_managed_blobs_of_a_clone_outlive_a_rewrite(tmp_path):
-    field = lance.blob_field("b")
-    field = field.with_metadata({**(field.metadata or {}), "lance.blob.managed": "true"})
-    blobs = [b"p" * 200_000, b"small"]
-    data = pa.table([[0, 1], lance.blob_array(blobs)], pa.schema([("id", pa.int64()), field]))
-    lance.write_dataset(data, tmp_path / "t", max_rows_per_file=1, data_storage_version="2.2")
-    clone = lance_go.dataset(tmp_path / "t").shallow_clone(tmp_path / "clone", 1)
-    clone.optimize.compact_files()
-    assert read_blobs(clone) == read_blobs(lance.dataset(clone.uri)) == blobs
+def test_a_merge_deals_its_fragments_among_bases_and_a_failed_one_leaves_none(tmp_path):
+    bases = [Base(tmp_path / "甲", "甲"), Base(tmp_path / "乙", "乙", is_dataset_root=True)]
+    ds = lance_go.write_dataset(rows(0, 10), tmp_path / "t", initial_bases=bases)
+    stale = lance_go.dataset(ds.uri)
+
+    def upsert(ds):
+        return ds.merge_insert("id").when_matched_update_all().when_not_matched_insert_all()
+
+    for merge, base in (
+        (upsert(ds).target_bases(["乙"]), 2),
+        (upsert(ds).target_bases([ds.uri, "甲"]), None),
+        (upsert(ds).target_all_bases(), None),
+        (upsert(ds).target_all_bases(include_primary=False), 1),
+    ):
+        merge.execute(rows(2, 12))
+        theirs = lance.dataset(ds.uri)
+        assert theirs.get_fragments()[-1].data_files()[0].base_id == base
+        assert (
+            len(theirs.to_table(filter="id = 3", blob_handling="all_binary")["image"][0].as_py())
+            == 70_000
+        )
+    files = sorted(tmp_path.rglob("*.*"))
+    upsert(ds).target_bases(["甲"]).analyze_plan(rows(2, 4))
+    with pytest.raises(OSError):
+        upsert(stale).target_bases(["甲"]).conflict_retries(0).execute(rows(2, 4))
+    with pytest.raises(ValueError, match="丙"):
+        upsert(ds).target_bases(["丙"]).execute(rows(2, 4))
+    assert sorted(tmp_path.rglob("*.*")) == files

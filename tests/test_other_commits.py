@@ -10,7 +10,7 @@ import pytest
 import lance_go
 from lance_go import LanceFragment, LanceOperation
 from lance_go.file import LanceFileWriter
-from lance_go.fragment import DataFile, write_fragments
+from lance_go.fragment import DataFile, RowIdSequence, write_fragments
 
 commit = lance_go.LanceDataset.commit
 
@@ -144,3 +144,23 @@ def test_manifests_get_the_newer_names(tmp_path):
     stale.insert(rows(2))
     assert [len(name) for name in os.listdir(tmp_path / "_versions")] == [29] * 3
     assert column(ds, "id") == [0, 1, 2]
+
+
+def test_rows_that_are_rewritten_by_hand_keep_their_ids(tmp_path):
+    ds = lance_go.write_dataset({"n": [0, 1, 2, 3]}, tmp_path, enable_stable_row_ids=True)
+    (new,) = write_fragments({"n": [30, 10, 40]}, ds)
+    new.row_id_meta = RowIdSequence(pa.chunked_array([[3], [1]], pa.uint64())).to_inline_metadata()
+    left = ds.get_fragment(0).delete("n IN (1, 3)")
+    update = lance_go.LanceOperation.Update(updated_fragments=[left], new_fragments=[new])
+    ds.commit(ds, update, ds.version)
+    rows = lance.dataset(tmp_path).to_table(with_row_id=True).to_pydict()
+    assert rows == {"n": [0, 2, 30, 10, 40], "_rowid": [0, 2, 3, 1, 4]}
+
+    for ids in ([], range(5, 99), [1, 2, 9], [2**63, 7, 8]):
+        ours = RowIdSequence(ids)
+        theirs = lance.fragment.RowIdMeta.from_json(ours.to_inline_metadata().json())
+        assert list(lance.fragment.RowIdSequence.from_inline_metadata(theirs)) == list(ids)
+        assert RowIdSequence.from_inline_metadata(ours.to_inline_metadata()) == ours
+        assert ours.to_pyarrow().to_pylist() == list(ids)
+    with pytest.raises(ValueError, match="unique"):
+        RowIdSequence([1, 1])

@@ -216,3 +216,17 @@ def test_errors_name_the_call_to_use():
     with pytest.raises(TypeError, match=r"^LanceDataset\.to_table\(\) got an unexpected keyword"):
         ds.to_table(colums=["text"])
     assert pickle.loads(pickle.dumps(lance.LanceDataset.count_rows))(ds) == 1
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_io_stats_count_one_session(tmp_path, in_memory):
+    table = pa.table({"n": [hash(str(n)) for n in range(10_000)]})
+    ds = lance.write_dataset(table, "memory://t" if in_memory else tmp_path / "t")
+    written = ds.io_stats_incremental()
+    assert 80_000 < written.written_bytes < 90_000 and written.write_iops > 1
+    lance.write_dataset(table, tmp_path / "other").to_table()
+    assert ds.io_stats_snapshot().read_iops == ds.io_stats_snapshot().write_iops == 0
+    ds.to_table()
+    read = ds.io_stats_snapshot()
+    assert 80_000 < read.read_bytes < 90_000 and read.read_iops > 0 == read.written_bytes
+    assert ds.io_stats_incremental() == read != ds.io_stats_snapshot()

@@ -3,6 +3,7 @@
 import datetime as dt
 
 import datafusion
+import lance as pylance
 import pyarrow as pa
 import pytest
 
@@ -161,3 +162,49 @@ def test_anything_but_a_sound_query_is_a_value_error(ds, tmp_path, text):
 def test_a_wrong_table_name_is_told_the_right_one(ds):
     with pytest.raises(ValueError, match="named 'items': the dataset is called 'dataset'"):
         rows(ds.sql("SELECT * FROM items"))
+
+
+DOCUMENTS = [
+    '{"名": "甲", "n": 1, "ok": true, "box": {"f": 1.5}, "tags": ["x", "y"]}',
+    '{"名": null, "n": 7, "ok": false, "box": {}, "tags": []}',
+    "{}",
+    None,
+]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT json_get_string(j, '名') a, JSON_GET_INT(j, 'n') b, json_get_bool(j, 'ok') c FROM t",
+        "SELECT json_extract(j, '$.box') a, json_get_float(json_get(j, 'box'), 'f') b FROM t",
+        "SELECT json_get_string(json_get(j, 'tags'), '1') a, json_exists(j, '$.box.f') b FROM t",
+        "SELECT id FROM t WHERE json_array_contains(j, '$.tags', 'y') OR json_get_int(j, 'n') > 5",
+        "SELECT id FROM t WHERE json_get_float(json_get(j, 'box'), 'f') > 1 LIMIT 1",
+        "SELECT sum(json_array_length(j, '$.tags')) n FROM t WHERE contains_tokens(s, 'fox')",
+    ],
+)
+def test_lances_functions_agree_with_pylance(tmp_path, query):
+    texts = ["red fox", "fox", "foxes", None]
+    table = pa.table({"id": range(4), "j": pa.array(DOCUMENTS, pa.json_()), "s": texts})
+    ours, theirs = (
+        pa.Table.from_batches(each.sql(query).table_name("t").build().to_batch_records())
+        for each in (lance.write_dataset(table, tmp_path), pylance.dataset(tmp_path))
+    )
+    assert ours.to_pylist() == theirs.to_pylist() != []
+
+
+def test_a_json_condition_reaches_the_scan(tmp_path):
+    documents = [f'{{"n": {n}, "text": "{n * 7919:x}"}}' for n in range(20_000)]
+    ds = lance.write_dataset({"j": pa.array(documents, pa.json_())}, tmp_path)
+    ds.create_scalar_index(
+        "j", lance.indices.IndexConfig("json", {"target_index_type": "btree", "path": "n"})
+    )
+
+    def cost(condition):
+        query = ds.sql(f"SELECT json_get(j, 'n') n FROM dataset WHERE {condition}").build()
+        query.to_batch_records()
+        ds.io_stats_incremental()
+        assert pa.Table.from_batches(query.to_batch_records()).to_pylist() == [{"n": "5"}]
+        return ds.io_stats_snapshot().read_bytes
+
+    assert cost("json_get_int(j, 'n') = 5") * 5 < cost("json_get(j, 'n') = '5'")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         BlobDescriptor,
         BlobDescriptorArrayBuilder,
         DedicatedBlobWriter,
+        ManagedBlobWriter,
         PackedBlobWriter,
         read_blob_file_ranges,
         read_blob_files,
@@ -91,6 +92,7 @@ __all__ = [
     "LanceOperation",
     "LanceScanner",
     "MergeInsertBuilder",
+    "ManagedBlobWriter",
     "PackedBlobWriter",
     "RemoveAll",
     "ScanStatistics",
@@ -122,6 +124,7 @@ _HOMES = {
     "DedicatedBlobWriter": "blob",
     "IndexProgress": "progress",
     "LanceFragment": "fragment",
+    "ManagedBlobWriter": "blob",
     "PackedBlobWriter": "blob",
     "bytes_read_counter": "_ops.process",
     "dataset": "_open",
@@ -172,7 +175,7 @@ unbuilt(
     __name__,
     """
     CompactedSsTable ExecutionPlan FFILanceTableProvider FragmentAddColumnsCleanup
-    InsertedRowsFilter LsmPointLookupPlanner LsmScanner LsmVectorSearchPlanner ManagedBlobWriter
+    InsertedRowsFilter LsmPointLookupPlanner LsmScanner LsmVectorSearchPlanner
     ShardSnapshot ShardWriter ShardingField ShardingSpec evaluate_sharding_spec io
     """,
 )

@@ -15,10 +15,10 @@ from ._ops.blob_writers import (
     BlobDescriptor,
     BlobDescriptorArrayBuilder,
     DedicatedBlobWriter,
+    ManagedBlobWriter,
     PackedBlobWriter,
 )
 from ._ops.blobs import read_file_ranges
-from ._unbuilt import unbuilt
 
 __all__ = [
     "Blob",
@@ -30,6 +30,7 @@ __all__ = [
     "BlobIterator",
     "BlobType",
     "DedicatedBlobWriter",
+    "ManagedBlobWriter",
     "PackedBlobWriter",
     "blob_array",
     "blob_field",
@@ -210,6 +211,3 @@ def read_blob_file_ranges(
 
 with contextlib.suppress(pa.ArrowKeyError):  # pylance may have been first.
     pa.register_extension_type(BlobType())
-
-
-unbuilt(BlobDescriptorArrayBuilder, "append_managed")

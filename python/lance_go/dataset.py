@@ -42,7 +42,7 @@ from ._core.operations import MESSAGE_KEY, Index, LanceOperation, Transaction
 from ._core.progress import FragmentWriteProgress
 from ._core.scan_options import ColumnOrdering
 from ._core.schema import LanceSchema
-from ._core.session import Session
+from ._core.session import IOStats, Session
 from ._core.snapshot import Place, Snapshot, Uri, version_option
 from ._core.sources import ReaderLike
 from ._core.udf import BatchUDF, batch_udf
@@ -79,7 +79,9 @@ from .bitmap import Bitmap
 from .blob import Blob, BlobArray, blob_array, blob_field
 from .fragment import LanceFragment, write_fragments
 from .optimize import DatasetOptimizer
-from .query import DocumentGranularity
+from .query import DocumentGranularity, FullTextQuery
+
+LANCE_COMMIT_MESSAGE_KEY = MESSAGE_KEY
 
 __all__ = [
     "Advice",
@@ -115,6 +117,7 @@ __all__ = [
     "FieldStatistics",
     "FragmentMetadata",
     "FtsToken",
+    "FullTextQuery",
     "Index",
     "IndexConfig",
     "IndexFile",
@@ -214,6 +217,14 @@ class LanceDataset(
     def session(self) -> Session:
         """The session whose caches this dataset uses."""
         return self._snapshot.place.session
+
+    def io_stats_snapshot(self) -> IOStats:
+        """What the datasets of this one's session have read and written since the last reset."""
+        return self.session()._io_stats(reset=False)
+
+    def io_stats_incremental(self) -> IOStats:
+        """Return what `io_stats_snapshot` would, and reset the counters."""
+        return self.session()._io_stats(reset=True)
 
     @property
     def initial_storage_options(self) -> dict[str, str] | None:
@@ -479,8 +490,7 @@ unbuilt(
 unbuilt(
     LanceDataset,
     """
-    initialize_mem_wal io_stats_incremental io_stats_snapshot mem_wal_index_details mem_wal_writer
-    remap_row_addrs
+    initialize_mem_wal mem_wal_index_details mem_wal_writer remap_row_addrs
     """,
 )
 unbuilt(LanceScanner, "from_batches from_dataset from_fragment")

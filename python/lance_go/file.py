@@ -19,8 +19,7 @@ from ._core.link import Link
 from ._core.snapshot import Place, Uri
 from ._ffi import native
 from ._ops import objects
-from ._ops.blob_writers import DedicatedBlobWriter, PackedBlobWriter
-from ._unbuilt import unbuilt
+from ._ops.blob_writers import DedicatedBlobWriter, ManagedBlobWriter, PackedBlobWriter
 
 if TYPE_CHECKING:
     from ._core.session import Session
@@ -350,6 +349,10 @@ class LanceFileSession:
         """Start a file of one blob for the data file at `path`, which is written afterwards."""
         return DedicatedBlobWriter(self._place, path, blob_id)
 
+    def open_managed_blob_writer(self, *, base_id: int | None = None) -> ManagedBlobWriter:
+        """Start a file of managed blobs. The session is at a table's folder, or at that base's."""
+        return ManagedBlobWriter(self._place, base_id)
+
     def size(self, path: str) -> int:
         """A file's length in bytes."""
         return int(objects.call("size", self._place, path))
@@ -398,6 +401,3 @@ class LanceFileSession:
                 for start in range(0, size, part):
                     copy.write(self.read_range(remote_path, start, min(part, size - start)))
             Path(copy.name).replace(target)
-
-
-unbuilt(LanceFileSession, "open_managed_blob_writer")

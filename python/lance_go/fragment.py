@@ -22,6 +22,7 @@ from ._core.metadata import (
     FragmentMetadata,
     RowDatasetVersionMeta,
     RowIdMeta,
+    RowIdSequence,
     describe_file,
     fragments_from_engine,
 )
@@ -53,6 +54,7 @@ __all__ = [
     "LanceFragment",
     "RowDatasetVersionMeta",
     "RowIdMeta",
+    "RowIdSequence",
     "write_fragments",
 ]
 
@@ -430,7 +432,7 @@ def write_fragments(
     return fragments_from_engine(written["fragments"])
 
 
-unbuilt(__name__, "OverlayWriter RowIdSequence")
+unbuilt(__name__, "OverlayWriter")
 unbuilt(
     LanceFragment,
     """

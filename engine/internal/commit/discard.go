@@ -18,7 +18,11 @@ func Discard(ctx context.Context, base *table.Snapshot, t *pb.Transaction) {
 	for ref := range base.Refs() {
 		known[ref] = true
 	}
-	// A file in another base may be another table's.
+	// A file in another base may be another table's, unless it is of a fragment that a change of rows has made.
+	made := map[*pb.Fragment]bool{}
+	for _, fragment := range t.GetUpdate().GetNew() {
+		made[fragment] = true
+	}
 	added := func(ref table.Ref) bool { return ref.Own() && !known[ref] }
 	fragments := slices.Concat(txn.FragmentLists(t)...)
 	_ = sched.InTurn(ctx, len(fragments), func(ctx context.Context, i int) error {
@@ -26,7 +30,7 @@ func Discard(ctx context.Context, base *table.Snapshot, t *pb.Transaction) {
 			DiscardDeletions(ctx, base.Table, fragments[i])
 		}
 		for _, entry := range fragments[i].Files {
-			if added(table.DataRef(entry)) {
+			if ref := table.DataRef(entry); added(ref) || made[fragments[i]] && !known[ref] {
 				DiscardDataFile(ctx, base.Table, entry)
 			}
 		}

@@ -96,7 +96,8 @@ func (f *Field) holdsBytes() bool {
 
 func upgradeBlobs(field *Field) *Field {
 	upgraded := *field
-	if _, marked := field.Metadata[BlobKey]; marked && field.holdsBytes() {
+	_, marked := field.Metadata[BlobKey]
+	if described := field.IsBlobV2() && field.Child("kind") != nil; described || marked && field.holdsBytes() {
 		upgraded.LogicalType, upgraded.Metadata = "struct", maps.Clone(field.Metadata)
 		delete(upgraded.Metadata, BlobKey)
 		upgraded.Metadata[ExtensionNameKey] = BlobExtension

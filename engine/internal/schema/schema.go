@@ -137,6 +137,9 @@ func (f *Field) IsJSON() bool {
 	return f.LogicalType == "json" || f.Metadata[ExtensionNameKey] == StoredJSONExtension
 }
 
+// ManagedBlobsKey, as "true" in a schema's metadata, lets its table have managed blobs.
+const ManagedBlobsKey = "lance.blob.managed"
+
 // IsBlobV1 reports whether the field is a binary column whose values lie outside its pages.
 func (f *Field) IsBlobV1() bool {
 	_, marked := f.Metadata[BlobKey]

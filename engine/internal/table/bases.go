@@ -117,20 +117,23 @@ func (t Table) Absolute(ctx context.Context, listed []*pb.BasePath) ([]*pb.BaseP
 	return listed, nil
 }
 
-// FindBase returns the base with some name or path.
-func (t Table) FindBase(ctx context.Context, listed []*pb.BasePath, reference string) (*pb.BasePath, error) {
+// FindBase returns the id of the base with some name or path, or nil for the table's own path.
+func (t Table) FindBase(ctx context.Context, listed []*pb.BasePath, reference string) (*uint32, error) {
 	for _, entry := range listed {
 		if entry.Name != nil && *entry.Name == reference {
-			return entry, nil
+			return &entry.Id, nil
 		}
 	}
 	var known []string
 	folder, err := t.openFolder(ctx, reference, nil)
 	for _, entry := range sortedBases(listed) {
 		if err == nil && t.Base(entry.Id).Locate("") == folder.Locate("") {
-			return entry, nil
+			return &entry.Id, nil
 		}
 		known = append(known, cmp.Or(entry.GetName(), entry.Path))
+	}
+	if err == nil && folder.Locate("") == t.Store.Locate("") {
+		return nil, nil
 	}
 	return nil, errs.Invalid.Errorf("the base %q was not found among the table's, which are %q", reference, known)
 }

@@ -180,6 +180,19 @@ func (t Table) BlobInBase(holder *pb.DataFile, base *uint32, name string) (store
 	return store.File{In: t.baseOf(newRef("", "", base)).store, Path: name, Size: store.UnknownSize}, nil
 }
 
+// ManagedBlob finds the object that a new blob names by its path below a base, or for nil below the table's folder.
+func (t Table) ManagedBlob(base *uint32, name string) (store.File, error) {
+	folder, _, _ := strings.Cut(name, "/")
+	if !fs.ValidPath(name) || path.Ext(name) != ".blob" || folder != BlobsFolder && folder != DataFolder {
+		return store.File{}, errs.Invalid.Errorf("a managed blob is a file *.blob in %s or %s, not %q",
+			BlobsFolder, DataFolder, name)
+	}
+	if err := t.CheckBase(base); err != nil {
+		return store.File{}, errs.Invalid.Errorf("the managed blob %q: %w", name, err)
+	}
+	return t.BlobInBase(&pb.DataFile{}, base, name)
+}
+
 // ExternalBlob finds a blob by its URI. Opened holds the stores of earlier calls, by their URIs.
 func (t Table) ExternalBlob(ctx context.Context, uri string, opened map[string]store.Store) (store.File, error) {
 	folder, escaped := path.Split(uri)

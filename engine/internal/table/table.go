@@ -36,7 +36,10 @@ const (
 const DeclaredMarker = ".lance-reserved"
 
 // OwnFolders are those that each branch has for itself.
-var OwnFolders = []string{VersionsFolder, TransactionsFolder, DataFolder, DeletionsFolder, IndicesFolder}
+var OwnFolders = []string{VersionsFolder, TransactionsFolder, DataFolder, DeletionsFolder, IndicesFolder, BlobsFolder}
+
+// BlobsFolder holds managed blobs, which only the descriptions in data files name.
+const BlobsFolder = "_blobs"
 
 // Table is a place where a table is, or will be.
 type Table struct {

@@ -87,8 +87,26 @@ func CountersOf(ctx context.Context) *Counters {
 	return &unread
 }
 
-// CountRequest records one call to a store.
-func CountRequest(ctx context.Context, reads int, bytes int64) {
+// Traffic adds up what some stores have read and written. A nil one keeps no sums of its own.
+type Traffic struct{ Reads, BytesRead, Writes, BytesWritten atomic.Int64 }
+
+// CountWrite records one write to a store.
+func (t *Traffic) CountWrite(parts ...[]byte) {
+	if t == nil {
+		return
+	}
+	t.Writes.Add(1)
+	for _, part := range parts {
+		t.BytesWritten.Add(int64(len(part)))
+	}
+}
+
+// CountRequest records one call that reads from a store, also for the plan in ctx and for the process.
+func (t *Traffic) CountRequest(ctx context.Context, reads int, bytes int64) {
+	if t != nil {
+		t.Reads.Add(int64(reads))
+		t.BytesRead.Add(bytes)
+	}
 	counters := CountersOf(ctx)
 	counters.Requests.Add(1)
 	counters.IOPS.Add(int64(reads))

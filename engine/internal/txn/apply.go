@@ -382,6 +382,9 @@ func (d *draft) deriveFlags() {
 	if len(d.BasePaths) > 0 {
 		both |= table.FlagBasePaths
 	}
+	if string(d.SchemaMetadata[schema.ManagedBlobsKey]) == "true" {
+		both |= table.FlagManagedBlobs
+	}
 	for _, fragment := range d.Fragments {
 		if fragment.Deletions != nil {
 			both |= table.FlagDeletions

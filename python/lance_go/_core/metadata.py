@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import base64
 import json
+import reprlib
 import warnings
-from collections.abc import Iterable, Mapping
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
+import pyarrow as pa
+
+from .._ffi import native
 from .._ffi.errors import MISSING_FILE, refuse
 from .base import DatasetBase
+from .checks import RowNumbers, packed
 
 _Sequence = TypeVar("_Sequence", bound="_EncodedSequence")
 
@@ -199,6 +205,41 @@ class RowIdMeta(_EncodedSequence):
     """The stable id of each row of a fragment, encoded."""
 
     _KEY = "Inline"
+
+
+class RowIdSequence:
+    """The stable ids of a new fragment's first rows, which they keep from the rows that they replace."""
+
+    def __init__(self, row_ids: RowNumbers) -> None:
+        self._ids = array("Q", packed(row_ids))
+        if len(set(self._ids)) < len(self._ids):
+            raise ValueError("row ids must be unique")
+
+    @staticmethod
+    def from_inline_metadata(metadata: RowIdMeta) -> RowIdSequence:
+        """Decode a fragment's `row_id_meta`."""
+        return RowIdSequence(native.call("row_ids.decode", binary=metadata._encoded))
+
+    def to_inline_metadata(self) -> RowIdMeta:
+        """Encode the ids as a fragment's `row_id_meta`."""
+        encoded = native.call("row_ids.encode", binary=self._ids.tobytes())
+        return RowIdMeta(base64.b64decode(encoded or ""))
+
+    def to_pyarrow(self) -> pa.UInt64Array:
+        """The ids as an array."""
+        return pa.Array.from_buffers(pa.uint64(), len(self), [None, pa.py_buffer(self._ids)])
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._ids)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RowIdSequence) and self._ids == other._ids
+
+    def __repr__(self) -> str:
+        return f"RowIdSequence({reprlib.repr(self._ids[:7].tolist())})"
 
 
 class RowDatasetVersionMeta(_EncodedSequence):

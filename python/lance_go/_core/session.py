@@ -2,9 +2,25 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 from .._ffi import native
+
+
+@dataclass(frozen=True)
+class IOStats:
+    """What has been read from and written to stores. A listing counts as a read."""
+
+    read_iops: int
+    read_bytes: int
+    write_iops: int
+    written_bytes: int
+
+    @property
+    def write_bytes(self) -> int:
+        """The name that pylance's documentation has for `written_bytes`."""
+        return self.written_bytes
 
 
 class Session:
@@ -51,6 +67,9 @@ class Session:
             cache: {name.lower(): count for name, count in counts.items()}
             for cache, counts in caches.items()
         }
+
+    def _io_stats(self, reset: bool) -> IOStats:
+        return IOStats(**native.call("session.io", self._as_option(), reset))
 
     def size_bytes(self) -> int:
         """The bytes that both caches hold."""

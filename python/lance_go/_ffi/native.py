@@ -95,12 +95,15 @@ def table(
     options: object = None,
     *,
     binary: bytes | None = None,
+    source: Source | None = None,
     errors: Overrides | None = None,
     on_end: Callable[[Any], None] | None = None,
 ) -> pa.Table:
     """Run a handler that returns a stream, and collect the batches."""
     with _job(loader.COLLECT, errors) as job:
         job.on_end = on_end
+        if source is not None:
+            job.feed(source)
         job.start(name, target.checked() if target else 0, options, binary)
         while job.running:
             job.step()

@@ -1,9 +1,11 @@
-"""Writes blobs beside a data file ahead of it, and describes them for `LanceFileWriter`."""
+"""Writes blobs ahead of their rows, beside a data file or in a table, and describes them."""
 
 from __future__ import annotations
 
+import abc
 import operator
 import posixpath
+import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -12,7 +14,7 @@ import pyarrow as pa
 from .._core.snapshot import Place
 from .objects import ObjectWriter
 
-_INLINE, _PACKED, _DEDICATED = range(3)
+_INLINE, _PACKED, _DEDICATED, _, _MANAGED, _MANAGED_IN_BASE = range(6)
 _DESCRIPTOR = pa.struct(
     [
         ("kind", pa.uint8()),
@@ -34,6 +36,12 @@ class BlobDescriptor:
     blob_size: int | None = None
     position: int | None = None
     data: bytes | None = None
+    uri: str | None = None
+
+
+def _managed(uri: str, offset: int, size: int, base_id: int | None) -> BlobDescriptor:
+    kind = _MANAGED if base_id is None else _MANAGED_IN_BASE
+    return BlobDescriptor(kind, base_id, size, offset, uri=uri)
 
 
 def _checked_id(blob_id: int) -> int:
@@ -43,7 +51,7 @@ def _checked_id(blob_id: int) -> int:
 
 
 class BlobDescriptorArrayBuilder:
-    """Gathers the rows of a blob column of one data file."""
+    """Gathers the rows of a blob column, for one data file or, if they are managed, for a table."""
 
     def __init__(self, column: str) -> None:
         self._column = column
@@ -56,13 +64,13 @@ class BlobDescriptorArrayBuilder:
             self._column, _DESCRIPTOR, metadata={"ARROW:extension:name": "lance.blob.v2"}
         )
 
-    def append(self, value: BlobDescriptor) -> None:
+    def append(self, value: BlobDescriptor | None) -> None:
         """Add a blob that a writer described."""
-        if not isinstance(value, BlobDescriptor):
+        if value is not None and not isinstance(value, BlobDescriptor):
             raise TypeError(f"expected a BlobDescriptor, not {type(value).__name__}")
         self._rows.append(value)
 
-    def extend(self, values: Iterable[BlobDescriptor]) -> None:
+    def extend(self, values: Iterable[BlobDescriptor | None]) -> None:
         """Add several blobs that a writer described."""
         for value in values:
             self.append(value)
@@ -75,6 +83,12 @@ class BlobDescriptorArrayBuilder:
     def append_dedicated(self, blob_id: int, size: int) -> None:
         """Add a blob that has a file of its own."""
         self.append(BlobDescriptor(_DEDICATED, _checked_id(blob_id), size))
+
+    def append_managed(
+        self, uri: str, offset: int, size: int, *, base_id: int | None = None
+    ) -> None:
+        """Add a range of an object, by its path in the table's folder or in a base."""
+        self.append(_managed(uri, offset, size, base_id))
 
     def append_inline(self, data: bytes) -> None:
         """Add bytes that go into the data file itself."""
@@ -120,12 +134,68 @@ class DedicatedBlobWriter(_BlobWriter):
         return BlobDescriptor(_DEDICATED, self._id, self._file.size)
 
 
-class PackedBlobWriter(_BlobWriter):
+class _ManyBlobs(abc.ABC):
+    """Puts blobs one after another into a file."""
+
+    _file: ObjectWriter
+    _rows: list[BlobDescriptor | None]
+
+    @abc.abstractmethod
+    def _describe(self, offset: int, size: int) -> BlobDescriptor: ...
+
+    def write_blob(self, data: bytes) -> None:
+        """Add a blob."""
+        start = self._file.size
+        self._file.write(data)
+        self._rows.append(self._describe(start, self._file.size - start))
+
+    def write_blobs(self, payloads: pa.Array | pa.ChunkedArray) -> None:
+        """Add a blob or a null for each value of a binary array."""
+        for payload in payloads:
+            if payload.is_valid:
+                self.write_blob(payload.as_buffer())
+            else:
+                self._rows.append(None)
+
+    def _finish_column(self, name: str) -> tuple[pa.Field, pa.StructArray]:
+        self._file.finish()
+        column = BlobDescriptorArrayBuilder(name)
+        column.extend(self._rows)
+        return column.field, column.finish()
+
+
+class ManagedBlobWriter(_ManyBlobs):
+    """Writes blobs that any rows of a table may share. Get one from a `LanceFileSession`."""
+
+    def __init__(self, place: Place, base_id: int | None) -> None:
+        self._name, self._base, self._rows = f"_blobs/{uuid.uuid4()}.blob", base_id, []
+        self._file = ObjectWriter(place, self._name)
+        self._path = posixpath.join(place.uri, self._name)
+
+    @property
+    def path(self) -> str:
+        """Where the blob file is."""
+        return self._path
+
+    def _describe(self, offset: int, size: int) -> BlobDescriptor:
+        return _managed(self._name, offset, size, self._base)
+
+    def finish(self) -> list[BlobDescriptor | None]:
+        """Complete the file, and describe its blobs for a `BlobDescriptorArrayBuilder`."""
+        self._file.finish()
+        return self._rows
+
+    def finish_column(self, field_name: str) -> tuple[pa.Field, pa.StructArray]:
+        """Complete the file, and return its blobs as a field and a column."""
+        return self._finish_column(field_name)
+
+
+class PackedBlobWriter(_BlobWriter, _ManyBlobs):
     """Writes many blobs into one file. Get one from a `LanceFileSession`."""
 
     def __init__(self, place: Place, data_file: str, blob_id: int) -> None:
         super().__init__(place, data_file, blob_id)
-        self._rows: list[BlobDescriptor | None] = []
+        self._rows = []
         self._field: pa.Field | None = None
 
     @property
@@ -135,19 +205,8 @@ class PackedBlobWriter(_BlobWriter):
             raise ValueError("the field is known after finish_array")
         return self._field
 
-    def write_blob(self, data: bytes) -> None:
-        """Add a blob."""
-        start = self._file.size
-        self._file.write(data)
-        self._rows.append(BlobDescriptor(_PACKED, self._id, self._file.size - start, start))
-
-    def write_blobs(self, payloads: pa.Array | pa.ChunkedArray) -> None:
-        """Add a blob or a null for each value of a binary array."""
-        for payload in payloads:
-            if payload.is_valid:
-                self.write_blob(payload.as_buffer())
-            else:
-                self._rows.append(None)
+    def _describe(self, offset: int, size: int) -> BlobDescriptor:
+        return BlobDescriptor(_PACKED, self._id, size, offset)
 
     def finish(self) -> list[BlobDescriptor]:
         """Complete the file, and describe its blobs. With nulls among them, use `finish_array`."""
@@ -158,7 +217,5 @@ class PackedBlobWriter(_BlobWriter):
 
     def finish_array(self, field_name: str) -> pa.StructArray:
         """Complete the file, and return its blobs as a column."""
-        self._file.finish()
-        column = BlobDescriptorArrayBuilder(field_name)
-        column._rows, self._field = self._rows, column.field
-        return column.finish()
+        self._field, column = self._finish_column(field_name)
+        return column

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
@@ -125,6 +126,16 @@ class MergeInsertBuilder:
         """Write the new files in this format, rather than the table's."""
         return self._with(FileVersion=version)
 
+    def target_bases(self, bases: list[str]) -> MergeInsertBuilder:
+        """Deal the new fragments among some bases, by name or path. The table's URI is one too."""
+        if isinstance(bases, str):
+            raise TypeError("target_bases must be a list of names or paths, not one str")
+        return self._with(TargetBases=list(map(os.fsdecode, bases)))
+
+    def target_all_bases(self, include_primary: bool = True) -> MergeInsertBuilder:
+        """Deal the new fragments among all bases, by default after the table's own folder."""
+        return self._with(TargetAllBases=bool(include_primary))
+
     def use_index(self, use_index: bool) -> MergeInsertBuilder:
         """Say whether a scalar index on a key may find the matches of a small source."""
         return self._with(NoIndex=not use_index)
@@ -227,14 +238,6 @@ class MergeInsertBuilder:
     ) -> NoReturn:
         """Not built: use `analyze_plan`."""
         raise NotImplementedError("lance_go has no analyze_plan_report: use analyze_plan")
-
-    def target_bases(self, bases: list[str]) -> NoReturn:
-        """Not built: a merge writes to the table's own folder."""
-        raise NotImplementedError("lance_go does not support target_bases")
-
-    def target_all_bases(self, include_primary: bool = True) -> NoReturn:
-        """Not built: a merge writes to the table's own folder."""
-        raise NotImplementedError("lance_go does not support target_all_bases")
 
     def mark_sstables_as_compacted(self, sstables: list[Any], dir_id: str = "") -> NoReturn:
         """Not built: there is no MemWAL."""

@@ -17,6 +17,7 @@ from .._core.scan_options import scan_options
 from .._core.snapshot import Snapshot
 from .._core.sources import ReaderLike, as_source
 from .scanner import LanceScanner
+from .sql_functions import functions_in
 from .sql_pushdown import scan_arguments
 
 # Each planning reads the clock anew, so such a query may keep other rows than its pushed filter.
@@ -86,6 +87,8 @@ class SqlQuery:
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
         runtime = datafusion.RuntimeEnvBuilder().with_disk_manager_os().with_fair_spill_pool(memory)
         context = datafusion.SessionContext(config, runtime)
+        for function in functions_in(self._sql, datafusion):
+            context.register_udf(function)
         context.register_table(self._table, table(context))
         (name,) = context.catalog().schema().table_names()
         for other, rows in self._others:

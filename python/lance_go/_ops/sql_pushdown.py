@@ -15,9 +15,10 @@ from typing import Any
 import pyarrow as pa
 
 from .._core.filters import quote_name
+from .sql_functions import FUNCTIONS
 
 _OPERATORS = {"=", "!=", "<", "<=", ">", ">=", "AND", "OR"}
-_FUNCTIONS = {"array_has", "array_has_all", "array_has_any"}
+_FUNCTIONS = {"array_has", "array_has_all", "array_has_any", *FUNCTIONS}
 _POSTFIXES = {
     "IsNull": "IS NULL",
     "IsNotNull": "IS NOT NULL",
@@ -91,7 +92,7 @@ def _or_none(condition: Any) -> str | None:
         return None
 
 
-def _sql(expression: Any) -> str:
+def _sql(expression: Any, is_document: bool = False) -> str:
     kind = expression.variant_name()
     if kind == "Literal":
         return _literal(expression.python_value())
@@ -102,8 +103,10 @@ def _sql(expression: Any) -> str:
         if name == "get_field":
             members = [quote_name(str(member.python_value())) for member in operands[1:]]
             return ".".join([_sql(operands[0]), *members])
-        if name in _FUNCTIONS:
-            return f"{name}({', '.join(map(_sql, operands))})"
+        # The engine's json_get gives binary JSON, which only other JSON functions take for text.
+        if name in _FUNCTIONS and (name != "json_get" or is_document):
+            first = _sql(operands[0], is_document=name.startswith("json_"))
+            return f"{name}({', '.join([first, *map(_sql, operands[1:])])})"
     if kind in _POSTFIXES:
         return f"({_sql(expression.to_variant().expr())} {_POSTFIXES[kind]})"
     if kind == "Not":

@@ -64,11 +64,16 @@ type blobWriter struct {
 	paths    []string
 	summers  []*checksum.Summer // of each path, if there are checksums
 	finished bool
-	written  map[uint32]uint64 // the sizes of the caller's blob files, by id
+
+	takesManaged bool
+	written      map[string]uint64 // the sizes of the caller's blob files, by location
 }
 
 func (b *blobWriter) describe(ctx context.Context, field *schema.Field, a arrow.Array) (arrow.Array, error) {
 	blobs, err := b.read(ctx, a)
+	if err == nil {
+		err = b.options.Managed.place(blobs)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -42,6 +42,8 @@ type Options struct {
 	PackBytes int64
 	// External says what becomes of a blob that is given as a URI.
 	External External
+	// Managed says what becomes of a blob that names an object of the table.
+	Managed Managed
 	// Resident says that the batches stay in memory anyway, so that copying their rows would free nothing.
 	Resident bool
 	// Zones records the range of values in each run of rows, by which scans skip some.
@@ -95,9 +97,7 @@ func Create(ctx context.Context, in store.Store, path string, fields *schema.Sch
 	w.output = newOutput(file, options.Checksums)
 	w.queue.output = w.output
 	w.blobs = blobWriter{store: in, dataPath: path, output: w.output, options: options}
-	if options.PreparedBlobs {
-		w.blobs.written = map[uint32]uint64{}
-	}
+	w.blobs.takesManaged = w.schema.Metadata[schema.ManagedBlobsKey] == "true"
 	return w, nil
 }
 

@@ -175,16 +175,18 @@ func (w *Writer) begin(ctx context.Context) (err error) {
 	file := &pb.DataFile{Path: stem + ".lance", Major: 2, Minor: uint32(w.options.Format.Minor())}
 	f := &dataFile{fragment: &pb.Fragment{Files: []*pb.DataFile{file}}, maxRows: w.nextMaxRows(), checkAt: w.options.MaxBytes}
 	f.at = store.File{In: w.store, Path: table.DataRef(file).Path()}
+	options := w.options.Options
 	if targets := w.options.Targets; len(targets) > 0 {
 		target := targets[len(w.files)%len(targets)]
 		file.BaseId, f.at = target.Base, store.File{In: target.Folder.In, Path: path.Join(target.Folder.Path, file.Path)}
+		options.Managed.InBase = target.Base != nil
 	}
 	if w.options.Watch != nil {
 		if err := w.options.Watch(ctx, f.fragment, false); err != nil {
 			return err
 		}
 	}
-	if f.writer, err = filewriter.Create(ctx, f.at.In, f.at.Path, w.fields, w.options.Options); err != nil {
+	if f.writer, err = filewriter.Create(ctx, f.at.In, f.at.Path, w.fields, options); err != nil {
 		return err
 	}
 	w.files, w.current = append(w.files, f), f

@@ -101,8 +101,9 @@ func (s *sweep) garbage(files []store.Entry, verified, needed *references) (garb
 	for _, file := range files {
 		kind, owner := classify(file.Path)
 		switch {
-		case owner == "" || needed.paths[owner]:
-		case verified.paths[owner]:
+		// A managed blob may name a file beside a data file that is gone.
+		case owner == "" || needed.paths[owner] || needed.paths[file.Path]:
+		case verified.paths[owner] || verified.paths[file.Path]:
 			garbage = append(garbage, removal{file, kind, table.Deleted})
 		case s.policy.DeleteUnverified || s.now.Sub(file.Modified) > longestWrite:
 			garbage = append(garbage, removal{file, kind, table.DeletedUnverified})
@@ -135,7 +136,7 @@ func (s *sweep) findExpired(ctx context.Context, current uint64) error {
 			return err
 		}
 		versions[i] = version{history.Versions[i], file.Time()}
-		return understand(file)
+		return table.CheckWritable(file.Manifest) // It may need files in ways that we do not know.
 	})
 	if versions = slices.DeleteFunc(versions, func(v version) bool { return v.number == 0 }); err != nil {
 		return err
@@ -168,14 +169,6 @@ func (s *sweep) namedBy(ctx context.Context, versions []uint64) (*references, er
 	named := &references{}
 	_, err := named.read(ctx, s.own(convert(versions, s.naming.Path)))
 	return named, err
-}
-
-// understand refuses a version that may need files in ways that we do not know.
-func understand(file *table.ManifestFile) error {
-	if (file.Manifest.ReaderFlags|file.Manifest.WriterFlags)&table.FlagManagedBlobs != 0 {
-		return errs.Unsupported.Errorf("the feature flag %d (managed blobs) is not supported by cleanup", table.FlagManagedBlobs)
-	}
-	return table.CheckWritable(file.Manifest)
 }
 
 func manifestSizes(files []store.Entry) map[string]int64 {
@@ -275,24 +268,30 @@ func (s *sweep) own(paths []string) []manifest {
 	return convert(paths, func(path string) manifest { return manifest{&s.Table, path} })
 }
 
-// references is a set of the paths that some manifests name: files, and the folders of indices.
+// references is a set of the paths that some versions name: files, managed blobs, and the folders of indices.
 type references struct {
 	// anyBase takes a file in any base for one of ours, which can only keep too many. The base of a branch points
 	// here, but by a path that may be relative, or from before a move.
 	anyBase bool
 
-	mutex sync.Mutex
-	paths map[string]bool
+	mutex     sync.Mutex
+	paths     map[string]bool
+	fragments map[string]bool // whose managed blobs are among the paths
 }
 
 func (r *references) read(ctx context.Context, manifests []manifest) (vanished bool, err error) {
 	if r.paths == nil {
-		r.paths = map[string]bool{}
+		r.paths, r.fragments = map[string]bool{}, map[string]bool{}
 	}
 	err = sched.Each(ctx, len(manifests), func(ctx context.Context, i int) error {
 		file, err := manifests[i].in.ReadManifest(ctx, manifests[i].path)
 		if err == nil {
-			err = understand(file)
+			err = table.CheckWritable(file.Manifest)
+		}
+		if err == nil {
+			if err := r.readManagedBlobs(ctx, *manifests[i].in, file); err != nil {
+				return err
+			}
 		}
 		r.mutex.Lock()
 		defer r.mutex.Unlock()

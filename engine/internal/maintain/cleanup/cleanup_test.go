@@ -101,7 +101,7 @@ func TestAManifestThatCannotBeRemovedKeepsItsFiles(t *testing.T) {
 }
 
 func TestUnknownFeaturesAreRefused(t *testing.T) {
-	for _, flag := range []uint64{4096, table.FlagManagedBlobs} {
+	for _, flag := range []uint64{4096, 1 << 40} {
 		in := memory.New("memory://t")
 		_, last := overwritten(t, in)
 		_, data, err := table.EncodeManifest(&pb.Manifest{Version: 4, WriterFlags: flag}, nil, nil)

@@ -47,6 +47,8 @@ func classify(name string) (kind table.FileType, owner string) {
 		return table.DataType, name
 	case folder == table.DataFolder && suffix == ".blob" && strings.Contains(rest, "/"):
 		return table.DataType, path.Dir(name) + ".lance"
+	case folder == table.BlobsFolder && suffix == ".blob":
+		return table.DataType, name
 	case folder == table.DeletionsFolder && (suffix == ".arrow" || suffix == ".bin"):
 		return table.DeletionType, name
 	case folder == table.IndicesFolder && strings.Contains(rest, "/"):

@@ -10,8 +10,8 @@ import (
 	"lance_go/engine/internal/commit"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/pb"
+	"lance_go/engine/internal/query"
 	"lance_go/engine/internal/sched"
-	"lance_go/engine/internal/schema"
 	"lance_go/engine/internal/store"
 	"lance_go/engine/internal/table"
 	"lance_go/engine/internal/trace"
@@ -34,34 +34,52 @@ func Deep(ctx context.Context, source *table.Snapshot, target table.Table) (*tab
 	if err := checkTarget(ctx, source, target); err != nil {
 		return nil, err
 	}
-	if source.Manifest.ReaderFlags&table.FlagManagedBlobs != 0 {
-		return nil, errs.Unsupported.Errorf("the feature flag %d (managed blobs) is not supported by a deep clone",
-			table.FlagManagedBlobs)
-	}
-	hasBlobs := slices.ContainsFunc(slices.Collect(source.Schema.All()), (*schema.Field).IsBlobV2)
-	files, err := filesOf(ctx, source, hasBlobs)
+	blobs, tied, err := managedBlobs(ctx, source)
 	if err != nil {
 		return nil, failed("clone", source, err)
 	}
+	hasBlobs := len(query.BlobColumns(source.Schema)) > 0
 	// Blobs that were written as URIs stay where they are, and may be named by a base that is no table.
 	bases := slices.DeleteFunc(basesOf(source), func(base *pb.BasePath) bool { return base.IsTableRoot || !hasBlobs })
 	var landed *table.Snapshot
-	err = copyAll(ctx, files, target.Store)
+	state := txn.DeepClone(stateOf(source), bases)
+	rewritten, untouched, err := localizeAll(ctx, source, tied, state.Manifest, target.Store)
+	var files []copied
+	if err == nil {
+		files, err = filesOf(ctx, untouched, hasBlobs)
+	}
+	if err == nil {
+		files = withoutRepeats(append(files, blobs...))
+		err = copyAll(ctx, files, target.Store)
+	}
 	if err == nil && hasBlobs {
 		err = source.CheckStillThere(ctx) // No manifest lists blob files, so a cleanup could have taken some unseen.
 	}
 	if err == nil {
-		landed, err = commit.Clone(ctx, target, source.Naming, txn.DeepClone(stateOf(source), bases), record(source, false))
+		landed, err = commit.Clone(ctx, target, source.Naming, state, record(source, false))
 	}
 	// Another clone of the same source, if it came first, has the same names.
 	ctx = context.WithoutCancel(ctx)
 	if err != nil && !errors.Is(err, commit.ErrUnknownOutcome) && commit.CheckVacant(ctx, target) == nil {
+		for _, file := range rewritten {
+			commit.DiscardDataFile(ctx, target, file)
+		}
 		for _, file := range files {
 			table.Discard(ctx, target.Store, file.kind, file.path)
 		}
 		_ = target.Store.Prune(ctx, "") // An empty folder does no harm.
 	}
 	return landed, failed("clone", source, err)
+}
+
+// withoutRepeats drops the managed blobs that lie beside a data file, and so are listed with that too.
+func withoutRepeats(files []copied) []copied {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(files, func(file copied) bool {
+		repeated := seen[file.path]
+		seen[file.path] = true
+		return repeated
+	})
 }
 
 // filesOf lists the data, blob, deletion and index files of a version.

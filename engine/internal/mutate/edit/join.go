@@ -57,7 +57,7 @@ func (m Merge) Run(ctx context.Context, source query.Source, staged *Staged) (*p
 }
 
 func (j *join) moveRows(ctx context.Context) (*pb.Update, error) {
-	update, err := rewrite(ctx, j.source.Snapshot, j.FileVersion, func(r *rewriter) error {
+	update, err := rewrite(ctx, j.source.Snapshot, j.FileVersion, j.Targets, func(r *rewriter) error {
 		j.claimed = r.dead
 		j.update = func(values arrow.RecordBatch, addresses []uint64) error {
 			request := reading(ctx, j.missing)

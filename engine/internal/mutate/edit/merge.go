@@ -10,6 +10,7 @@ import (
 
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/expr"
+	"lance_go/engine/internal/fragment/fragmentwriter"
 	"lance_go/engine/internal/query"
 	"lance_go/engine/internal/schema"
 	"lance_go/engine/internal/table"
@@ -42,6 +43,8 @@ type Merge struct {
 	InPlace     bool   // replace the source's columns inside their fragments, rather than move whole rows
 	FileVersion string // "" for the table's
 	Resident    bool   // the caller holds the whole source in memory, so keeping its batches costs nothing
+
+	Targets []fragmentwriter.Target // of the new fragments
 }
 
 // Keys finds the columns to join on, in the order of their ids.

@@ -3,10 +3,10 @@ package edit
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"lance_go/engine/internal/commit"
 	"lance_go/engine/internal/fragment/fragmentwriter"
 	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/rowid"
@@ -22,6 +22,8 @@ func writerOptions(ctx context.Context, snapshot *table.Snapshot, fields []*sche
 ) (options fragmentwriter.Options, err error) {
 	const pageBytes = 8 << 20 // Several pages are being encoded at any time, so larger ones cost many times more.
 	options.CacheBytes = min(spill.BudgetOf(ctx).Buffer(), int64(len(fields))*pageBytes)
+	options.External.Bases = snapshot.BlobBases(snapshot.Manifest.BasePaths)
+	options.Managed.Find = snapshot.ManagedBlob
 	if version == "" {
 		options.Format, err = fragmentwriter.FormatOf(snapshot)
 	} else {
@@ -44,11 +46,14 @@ type rewriter struct {
 }
 
 // rewrite runs fill, and returns an update that adds the rows that it wrote and deletes those that it marked.
-func rewrite(ctx context.Context, snapshot *table.Snapshot, version string, fill func(*rewriter) error) (*pb.Update, error) {
+func rewrite(ctx context.Context, snapshot *table.Snapshot, version string, targets []fragmentwriter.Target,
+	fill func(*rewriter) error,
+) (*pb.Update, error) {
 	options, err := writerOptions(ctx, snapshot, snapshot.Schema.Fields, version)
 	if err != nil {
 		return nil, err
 	}
+	options.Targets = targets
 	r, update := &rewriter{snapshot: snapshot, dead: newMarks(snapshot)}, &pb.Update{}
 	var deleting *sched.Future // It waits for the store while the last rows are encoded.
 	update.New, err = fragmentwriter.Run(ctx, snapshot.Store, snapshot.Schema, options, func(w *fragmentwriter.Writer) error {
@@ -66,7 +71,7 @@ func rewrite(ctx context.Context, snapshot *table.Snapshot, version string, fill
 		err = cmp.Or(err, deleting.Wait(ctx))
 	}
 	if err != nil {
-		discard(ctx, snapshot, slices.Concat(update.New, update.Updated))
+		commit.Discard(ctx, snapshot, updating(update))
 		return nil, err
 	}
 	if len(r.ids) > 0 {

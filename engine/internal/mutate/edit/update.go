@@ -57,7 +57,7 @@ func (u Update) Run(ctx context.Context, source query.Source) (*pb.Transaction, 
 		return nil, Counts{}, err
 	}
 	var counts Counts
-	update, err := rewrite(ctx, source.Snapshot, u.FileVersion, func(r *rewriter) error {
+	update, err := rewrite(ctx, source.Snapshot, u.FileVersion, nil, func(r *rewriter) error {
 		return plan.Run(ctx).Drain(ctx, func(read arrow.RecordBatch) error {
 			scope := make([]arrow.Array, len(fields))
 			for i, place := range places {

@@ -7,10 +7,11 @@ import (
 
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/store"
+	"lance_go/engine/internal/trace"
 )
 
 // OpenRenewed refuses every URI: this build has no drivers.
-func OpenRenewed(_ context.Context, uri string, _ map[string]string, _ *store.Renewal) (store.Store, error) {
+func OpenRenewed(_ context.Context, uri string, _ map[string]string, _ *store.Renewal, _ *trace.Traffic) (store.Store, error) {
 	where, err := parseLocation(uri)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 	"lance_go/engine/internal/sched"
 	"lance_go/engine/internal/store"
 	"lance_go/engine/internal/store/diskcache"
+	"lance_go/engine/internal/trace"
 )
 
 // client reaches one bucket with one set of options. Its tables share connections, tokens and the throttle.
@@ -86,11 +87,12 @@ var (
 
 // Open returns the store of the folder that uri names. It makes no request to the bucket.
 func Open(ctx context.Context, uri string, storageOptions map[string]string) (store.Store, error) {
-	return OpenRenewed(ctx, uri, storageOptions, nil)
+	return OpenRenewed(ctx, uri, storageOptions, nil, nil)
 }
 
 // OpenRenewed is Open for credentials that expire. The renewal may be nil.
 func OpenRenewed(ctx context.Context, uri string, storageOptions map[string]string, renewal *store.Renewal,
+	traffic *trace.Traffic,
 ) (store.Store, error) {
 	where, err := parseLocation(uri)
 	if err != nil {
@@ -100,7 +102,7 @@ func OpenRenewed(ctx context.Context, uri string, storageOptions map[string]stri
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{location: where}
+	s := &Store{location: where, traffic: traffic}
 	where.prefix = ""
 	identity := where.Locate("") + o.fingerprint()
 	if renewal != nil {

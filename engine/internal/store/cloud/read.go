@@ -48,14 +48,15 @@ func (s *Store) readAll(ctx context.Context, path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	trace.CountRequest(ctx, 1, int64(data.Len()))
+	s.traffic.CountRequest(ctx, 1, int64(data.Len()))
 	return data.Bytes(), nil
 }
 
 type object struct {
-	client *client
-	key    string
-	size   int64
+	traffic *trace.Traffic
+	client  *client
+	key     string
+	size    int64
 	gatherer
 }
 
@@ -69,7 +70,7 @@ func (s *Store) Open(ctx context.Context, path string, size int64) (store.Object
 }
 
 func (s *Store) open(ctx context.Context, path string, size int64) (store.Object, error) {
-	o := &object{client: s.client, key: s.prefix + path, size: size}
+	o := &object{client: s.client, traffic: s.traffic, key: s.prefix + path, size: size}
 	if size < 0 {
 		var err error
 		if o.size, err = s.client.sizeOf(ctx, o.key); err != nil {
@@ -99,7 +100,7 @@ func (o *object) Read(ctx context.Context, ranges ...store.Range) error {
 
 func (o *object) readMerged(ctx context.Context, ranges []store.Range) error {
 	plan := planReads(ranges)
-	trace.CountRequest(ctx, len(plan.spans), plan.bytes())
+	o.traffic.CountRequest(ctx, len(plan.spans), plan.bytes())
 	err := sched.IO(ctx, sched.RemoteIODepth, len(plan.spans), func(ctx context.Context, i int) error {
 		return o.fetch(ctx, plan.spans[i])
 	})

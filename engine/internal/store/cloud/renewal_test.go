@@ -32,7 +32,7 @@ func TestEachRequestTakesTheLatestCredentials(t *testing.T) {
 		first[kind.key] = kind.prefix + "FIRST"
 		latest := maps.Clone(first)
 		renewal := &store.Renewal{Source: new(int), Options: func() map[string]string { return latest }}
-		in, err := OpenRenewed(t.Context(), kind.uri, first, renewal)
+		in, err := OpenRenewed(t.Context(), kind.uri, first, renewal, nil)
 		require.NoError(t, err)
 		for _, value := range []string{"FIRST", "SECOND"} {
 			latest[kind.key] = kind.prefix + value

@@ -17,7 +17,8 @@ import (
 // Store implements store.Store. It shares its connections with others, and needs no closing.
 type Store struct {
 	location
-	client *client
+	traffic *trace.Traffic
+	client  *client
 }
 
 // Remote implements store.Store.
@@ -35,6 +36,7 @@ func (s *Store) Put(ctx context.Context, path string, data []byte, mode store.Pu
 	if err := s.checkWritable(); err != nil {
 		return err
 	}
+	s.traffic.CountWrite(data)
 	if mode == store.Exclusive {
 		return s.putExclusive(ctx, path, data)
 	}
@@ -128,7 +130,7 @@ func (s *Store) list(ctx context.Context, folder, delimiter string, most int, fo
 		if err != nil {
 			return false, err
 		}
-		trace.CountRequest(ctx, 1, 0)
+		s.traffic.CountRequest(ctx, 1, 0)
 		for _, entry := range page {
 			if entry.IsDir && delimiter == "" && !s.client.readOnly {
 				s.client.hasFolders.Store(true)

@@ -14,6 +14,7 @@ import (
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/sched"
 	"lance_go/engine/internal/store"
+	"lance_go/engine/internal/trace"
 )
 
 const (
@@ -44,8 +45,9 @@ type part struct {
 
 // writer sends a file of up to one part in a single request, and a longer one in parts as they fill.
 type writer struct {
-	client *client
-	key    string
+	traffic *trace.Traffic
+	client  *client
+	key     string
 	// Parts travel between calls, so they have a context of their own.
 	background context.Context
 	cancel     context.CancelFunc
@@ -65,7 +67,7 @@ func (s *Store) Create(ctx context.Context, path string) (store.Writer, error) {
 	if err := cmp.Or(s.checkWritable(), s.checkPath(path)); err != nil {
 		return nil, err
 	}
-	w := &writer{client: s.client, key: s.prefix + path}
+	w := &writer{client: s.client, traffic: s.traffic, key: s.prefix + path}
 	w.background, w.cancel = context.WithCancel(sched.WithOperation(context.WithoutCancel(sched.Detach(ctx))))
 	return w, nil
 }
@@ -82,6 +84,7 @@ func (w *writer) partSize() int {
 }
 
 func (w *writer) Write(ctx context.Context, pieces ...[]byte) error {
+	w.traffic.CountWrite(pieces...)
 	return w.step(ctx, func() error {
 		for _, piece := range pieces {
 			for len(piece) > 0 {

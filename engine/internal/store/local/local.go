@@ -20,6 +20,8 @@ import (
 
 // Store implements store.Store. It holds no descriptor between calls, so it needs no closing.
 type Store struct {
+	Traffic *trace.Traffic // may be set before the first call
+
 	root string
 	mode atomic.Int32 // a readMode
 }
@@ -72,7 +74,7 @@ func (s *Store) Names(ctx context.Context, folder string) (names []string, err e
 		}
 		return nil
 	})
-	trace.CountRequest(ctx, 1, 0)
+	s.Traffic.CountRequest(ctx, 1, 0)
 	return names, err
 }
 

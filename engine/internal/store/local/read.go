@@ -10,7 +10,6 @@ import (
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/sched"
 	"lance_go/engine/internal/store"
-	"lance_go/engine/internal/trace"
 )
 
 // readMode is what a store has learnt about its file system. A cached read costs less than waking
@@ -111,7 +110,7 @@ func (o *object) Read(ctx context.Context, ranges ...store.Range) error {
 		return err
 	}
 	reads, bytes := tally(ranges)
-	trace.CountRequest(ctx, reads, bytes)
+	o.store.Traffic.CountRequest(ctx, reads, bytes)
 	if mode := o.store.mode.Load(); 2*reads > len(ranges) && mode != inPool {
 		ranges = readManyInPlace(fd, ranges, bytes, mode)
 	}

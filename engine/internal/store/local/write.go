@@ -12,6 +12,7 @@ import (
 
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/store"
+	"lance_go/engine/internal/trace"
 )
 
 var skipSyncs atomic.Bool
@@ -23,6 +24,7 @@ func SetSyncing(on bool) { skipSyncs.Store(!on) }
 const writebackStep = 4 << 20
 
 type writer struct {
+	traffic   *trace.Traffic
 	path      string
 	fd        int
 	durable   bool
@@ -41,6 +43,7 @@ func (s *Store) Create(ctx context.Context, path string) (store.Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	w.traffic = s.Traffic
 	return w, nil
 }
 
@@ -105,6 +108,7 @@ func unsupported(err error) bool {
 }
 
 func (w *writer) Write(ctx context.Context, parts ...[]byte) error {
+	w.traffic.CountWrite(parts...)
 	return blocking(ctx, func() error { return w.write(parts...) })
 }
 
@@ -172,6 +176,7 @@ func (w *writer) Abort() {
 func (s *Store) Put(ctx context.Context, path string, data []byte, mode store.PutMode) error {
 	final := s.Locate(path)
 	folder := filepath.Dir(final)
+	s.Traffic.CountWrite(data)
 	return blocking(ctx, func() error {
 		w, err := create(folder+"/.tmp_"+rand.Text(), mode != store.Hint && !skipSyncs.Load())
 		if err != nil {

@@ -16,6 +16,8 @@ import (
 
 // Store implements store.Store.
 type Store struct {
+	Traffic *trace.Traffic // may be set before the first call
+
 	uri string
 
 	mutex  sync.RWMutex
@@ -104,7 +106,7 @@ func (o *object) Read(ctx context.Context, ranges ...store.Range) error {
 			}
 			bytes, end = bytes+int64(copy(r.Into, data[r.Offset:])), r.End()
 		}
-		trace.CountRequest(ctx, reads, bytes)
+		o.store.Traffic.CountRequest(ctx, reads, bytes)
 		return nil
 	})
 }
@@ -113,7 +115,7 @@ func (o *object) Read(ctx context.Context, ranges ...store.Range) error {
 func (s *Store) ReadAll(ctx context.Context, path string) (data []byte, err error) {
 	err = s.call(ctx, "read", path, func() (err error) {
 		if data, err = s.content(path); err == nil {
-			trace.CountRequest(ctx, 1, int64(len(data)))
+			s.Traffic.CountRequest(ctx, 1, int64(len(data)))
 		}
 		return err
 	})
@@ -128,7 +130,7 @@ func (s *Store) Names(ctx context.Context, folder string) (names []string, err e
 			names = append(names, name)
 		}
 	}
-	trace.CountRequest(ctx, 1, 0)
+	s.Traffic.CountRequest(ctx, 1, 0)
 	return names, err
 }
 
@@ -157,6 +159,7 @@ func prefix(folder string) string {
 
 // Put implements store.Store.
 func (s *Store) Put(ctx context.Context, path string, data []byte, mode store.PutMode) error {
+	s.Traffic.CountWrite(data)
 	return s.call(ctx, "put", path, func() error { return s.put(path, slices.Clone(data), mode) })
 }
 
@@ -203,6 +206,7 @@ type writer struct {
 }
 
 func (w *writer) Write(ctx context.Context, parts ...[]byte) error {
+	w.store.Traffic.CountWrite(parts...)
 	return w.store.call(ctx, "write", w.path, func() error {
 		w.parts = append(w.parts, slices.Concat(parts...))
 		return nil
