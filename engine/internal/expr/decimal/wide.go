@@ -144,8 +144,8 @@ func (w *Wide) Float() float64 {
 // AlmostHalf carries a float to the next whole number exactly if its fraction is at least a half.
 const AlmostHalf = 0.5 - 0x1p-54
 
-// Round is math.Round without its branches.
-func Round(x float64) float64 { return math.Trunc(x + math.Copysign(AlmostHalf, x)) }
+// Round is math.Round without its branches. The conversion keeps arm64 from fusing a caller's product with the sum.
+func Round(x float64) float64 { return math.Trunc(float64(x) + math.Copysign(AlmostHalf, x)) }
 
 // FromFloat returns the nearest digits of a scale.
 func FromFloat(value float64, scale int32) (w Wide, ok bool) {

@@ -175,21 +175,23 @@ func measure[A, B fractional](c *Call, m metric, first, second *lists) (arrow.Ar
 	})
 }
 
-// dotProduct keeps four sums, so that an addition need not wait for the one before.
+// dotProduct keeps four sums, so that an addition need not wait for the one before. Converting a product keeps arm64
+// from fusing it with the addition, so every machine gives the same result.
 func dotProduct[A, B fractional](a []A, b []B) float64 {
+	product := func(x A, y B) float64 { return float64(float64(x) * float64(y)) }
 	var s0, s1, s2, s3 float64
 	for ; len(a) >= 4 && len(b) >= 4; a, b = a[4:], b[4:] {
-		s0, s1 = s0+float64(a[0])*float64(b[0]), s1+float64(a[1])*float64(b[1])
-		s2, s3 = s2+float64(a[2])*float64(b[2]), s3+float64(a[3])*float64(b[3])
+		s0, s1 = s0+product(a[0], b[0]), s1+product(a[1], b[1])
+		s2, s3 = s2+product(a[2], b[2]), s3+product(a[3], b[3])
 	}
 	for i, x := range a {
-		s0 += float64(x) * float64(b[i])
+		s0 += product(x, b[i])
 	}
 	return s0 + s1 + s2 + s3
 }
 
 func squaredDistance[A, B fractional](a []A, b []B) float64 {
-	square := func(x A, y B) float64 { return (float64(x) - float64(y)) * (float64(x) - float64(y)) }
+	square := func(x A, y B) float64 { return float64((float64(x) - float64(y)) * (float64(x) - float64(y))) }
 	var s0, s1, s2, s3 float64
 	for ; len(a) >= 4 && len(b) >= 4; a, b = a[4:], b[4:] {
 		s0, s1, s2, s3 = s0+square(a[0], b[0]), s1+square(a[1], b[1]), s2+square(a[2], b[2]), s3+square(a[3], b[3])
