@@ -1,38 +1,62 @@
-# Every target sets up what it needs, in .venv and .tools. Go, a C compiler and Python 3.10+ must be there.
+# Every target sets up what it needs, in .venv, .tools and build. Go, a C compiler and Python 3.10+ must be there.
 
 PYTHON ?= python3
 TAGS ?=
 SOAK ?= 20
 FUZZTIME ?= 10s
+ARCHITECTURES ?= x86_64 aarch64
+FLOORS ?= oldest newest large
 GOLANGCI_VERSION := v2.15.0
 
+# With these, the library, the tests, the linter and `pip install` all share one compilation of each package.
+export GOFLAGS ?= -trimpath -buildmode=pie
 GO_TAGS := -tags=disable_grpc_modules,$(TAGS)
 LIBRARY := python/lance_go/liblance_go.so
 GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
-# The object stores' tests need servers, and are skipped if what installs those is missing.
-SERVERS := $(shell command -v micromamba >/dev/null && command -v npm >/dev/null && echo .ci/servers run)
+# The packages that have tests of the cloud stores.
+CLOUD_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build !nocloud' ./engine)))
 BIN := .venv/bin
+PYTEST_WORKERS := --numprocesses=auto --maxprocesses=4 --dist=loadfile
 # Packages are compiled as they are imported, which must happen only once.
 unexport PYTHONDONTWRITEBYTECODE
 export PYTHONPATH := $(CURDIR)/python
 
-.PHONY: lib servers test test-go test-python test-race test-connectors test-installs fuzz lint demo bench generate soak clean
+.PHONY: lib wheels demo test test-all test-go test-python test-heavy test-race test-connectors test-installs
+.PHONY: test-floors test-arm64 vet-macos fuzz lint bench generate reference soak clean
 
 lib:
 	CGO_ENABLED=1 go build $(GO_TAGS) -buildmode=c-shared -buildvcs=false -o $(LIBRARY) ./capi
 	@rm -f $(LIBRARY:.so=.h)
 
-test: test-go test-python
+wheels: build/packaging/ready
+	build/packaging/bin/python tools/wheels.py $(ARCHITECTURES)
 
-servers:
-	$(if $(SERVERS),.ci/servers install,@echo "Without micromamba and npm, the object stores are not tested.")
+# The demo has its own copy of the package. That leaves out the clouds' large libraries, unless URI may need them.
+demo:
+	@rm -rf build/demo && mkdir -p build/demo && cp -R python/lance_go build/demo
+	@$(MAKE) --no-print-directory -j2 .venv/has-run lib LIBRARY=build/demo/lance_go/liblance_go.so $(if $(findstring ://,$(value URI)),,TAGS=nocloud)
+	PYTHONPATH=build/demo $(BIN)/python examples/demo.py $(if $(URI),"$$URI")
 
-test-go: servers
-	go mod download
-	$(SERVERS) go test $(GO_TAGS) ./...
+test:
+	@$(MAKE) --no-print-directory -j2 .venv/has-test lib
+	@$(MAKE) --no-print-directory -o lib test-go test-python
+	@echo "Left out: the cloud stores, PyTorch, Ray, Hugging Face, Daft and LanceDB, the race detector, the wheels,"
+	@echo "arm64, macOS, and other versions of Python and its packages. \`make test-all\` runs those too."
 
-test-python: lib servers .venv/has-test .venv/has-integrations
-	$(SERVERS) $(BIN)/pytest $(PYTEST)
+test-all: test test-heavy test-race test-connectors test-installs test-floors test-arm64 vet-macos
+
+# `make lint` runs vet.
+test-go:
+	go test -vet=off -tags=nocloud ./...
+
+test-python: lib .venv/has-test
+	$(BIN)/pytest $(PYTEST_WORKERS) -m "not heavy" --ignore=tests/test_torch.py $(PYTEST)
+
+# What needs the object stores' servers, PyTorch, Ray or Hugging Face. The servers need micromamba and npm.
+test-heavy: lib .venv/has-test .venv/has-integrations
+	.ci/servers install
+	.ci/servers run go test -vet=off $(GO_TAGS) $(CLOUD_PACKAGES)
+	.ci/servers run $(BIN)/pytest -m heavy $(PYTEST)
 
 test-race:
 	CGO_ENABLED=1 go test -race -buildmode=default -tags=nocloud ./engine/...
@@ -47,17 +71,24 @@ test-connectors: lib
 	build/connectors/bin/pip install --quiet --no-compile --no-deps daft-lance lance-ray
 	build/connectors/bin/pytest tests/connector_checks.py
 
-test-installs:
-	PYTHON=$(PYTHON) PYTHONPATH= .ci/installs
+test-installs: wheels
+	PYTHON=$(PYTHON) .ci/installs
+
+test-floors: wheels
+	$(foreach name,$(FLOORS),.ci/floors $(name) &&) true
+
+test-arm64: wheels lib .venv/has-run
+	.ci/arm64
+
+# Vet needs the packages compiled, but not optimised.
+vet-macos: build/packaging/ready
+	.ci/cross macos go vet -gcflags='all=-N -l -dwarf=false' -tags=nocloud ./capi ./engine/...
 
 lint: $(GOLANGCI) .venv/has-lint
 	$(GOLANGCI) run --build-tags=disable_grpc_modules ./...
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-
-demo: lib .venv/has-run
-	$(BIN)/python examples/demo.py $(if $(URI),"$$URI")
 
 # BENCH chooses workloads and options. A full run also draws the chart of the docs.
 bench: lib .venv/has-bench
@@ -68,8 +99,11 @@ bench: lib .venv/has-bench
 generate:
 	cd tools && go generate ./...
 
+reference: .venv/has-test
+	$(BIN)/python tools/reference/generate.py
+
 soak:
-	LANCE_GO_SOAK=$(SOAK) GOFLAGS="$$GOFLAGS -count=1 -timeout=0" $(MAKE) test test-race
+	LANCE_GO_SOAK=$(SOAK) GOFLAGS="$$GOFLAGS -count=1 -timeout=0" $(MAKE) test test-heavy test-race
 
 clean:
 	rm -rf .venv .tools build dist $(LIBRARY)
@@ -82,6 +116,12 @@ clean:
 # Installs one of the dependency groups in pyproject.toml.
 .venv/has-%: pyproject.toml | .venv/ready
 	$(BIN)/pip install --quiet --no-compile --group $*
+	@touch $@
+
+build/packaging/ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet "pip>=25.1"
+	$(@D)/bin/pip install --quiet --no-compile --group packaging
 	@touch $@
 
 $(GOLANGCI):

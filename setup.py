@@ -21,7 +21,8 @@ def build_library(target: Path) -> None:
     if not shutil.which(shlex.split(compiler)[0]):
         raise CompileError(f"lance_go needs a C compiler to build, and `{compiler}` is not on PATH")
     tags = f"disable_grpc_modules,{os.environ.get('LANCE_GO_TAGS', '')}"
-    options = ["-buildmode=c-shared", "-buildvcs=false", f"-tags={tags}", "-ldflags=-s -w"]
+    stripped = "-ldflags=-s -w -extldflags=-s"  # Go does not pass -s on to Zig by itself.
+    options = ["-buildmode=c-shared", "-buildvcs=false", "-trimpath", f"-tags={tags}", stripped]
     command = ["go", "build", *options, "-o", str(target), "./capi"]
     if subprocess.run(command, cwd=ROOT, env={**os.environ, "CGO_ENABLED": "1"}).returncode:
         raise CompileError("the engine did not build: see Go's messages above")

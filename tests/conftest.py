@@ -5,6 +5,8 @@ import pytest
 
 # The engine reads this when it loads. It then fails a call that waits for a compute token while it holds one.
 os.environ["LANCE_GO_CHECK_TOKENS"] = "1"
+# No test may ask a cloud's metadata service for credentials.
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "GCE_METADATA_HOST": "127.0.0.1:9"}
 
 
 @pytest.fixture
@@ -22,7 +24,8 @@ def events(caplog):
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("LANCE_GO_FAIL_SKIPS") and reporter.stats.get("skipped"):
+    is_worker = hasattr(session.config, "workerinput")
+    if os.environ.get("LANCE_GO_FAIL_SKIPS") and not is_worker and reporter.stats.get("skipped"):
         reporter.write_line("\nLANCE_GO_FAIL_SKIPS is set, and tests were skipped", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 WORDS = ["amber", "birch", "cedar", "delta", "ember", "fjord", "grove", "heron", "inlet", "jetty"]
 WIDTH = 8
+POINT = pa.struct([("x", pa.float64()), ("seen", pa.bool_())])
 SCALAR_INDICES = {"id": "BTREE", "kind": "BITMAP", "tags": "LABEL_LIST"}
 VECTOR_INDICES = {
     "by_pq": "IVF_PQ",
@@ -51,7 +52,7 @@ def rows(start, end):
                 [words(key, key % 3) if key % 7 else None for key in keys], pa.list_(pa.string())
             ),
             "text": [" ".join(words(key, 2 + key % 5)) for key in keys],
-            "point": [{"x": key / 4, "seen": key % 2 == 0} for key in keys],
+            "point": pa.array([{"x": key / 4, "seen": key % 2 == 0} for key in keys], POINT),
             **dict.fromkeys(VECTOR_INDICES, vectors),
         }
     )

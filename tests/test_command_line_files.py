@@ -49,7 +49,7 @@ def stored():
         ("slashes.csv", CLEAN.replace("-0", "/").encode()),
         ("tabs.tsv", CLEAN.replace(",", "\t").encode()),
         ("padded.csv", (CLEAN.replace("\n", ",\n") + ",,,,,\n").encode()),
-        ("packed.csv.gz", gzip.compress(CLEAN.encode())),
+        ("packed.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)),
         ("lines.jsonl", "\n".join(json.dumps(row, default=str) for row in ROWS).encode()),
         ("array.json", json.dumps(ROWS, default=str, indent=2).encode()),
     ],

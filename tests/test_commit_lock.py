@@ -78,7 +78,7 @@ def careless():
     """MinIO, behind a proxy that overwrites when it is told not to."""
     server = json.loads(os.environ.get("LANCE_GO_TEST_STORES", "{}")).get("s3")
     if not server:
-        pytest.skip("needs servers: `.ci/servers install`, then `.ci/servers run make test`")
+        pytest.skip("needs servers: `make test-heavy` starts them")
 
     class Proxy(BaseHTTPRequestHandler):
         def forward(self):
@@ -111,6 +111,7 @@ def careless():
         proxy.shutdown()
 
 
+@pytest.mark.heavy
 def test_a_server_that_overwrites_needs_a_lock(careless):
     uri, options = careless
     with pytest.raises(OSError, match=r"conditional writes.*commit_lock"):

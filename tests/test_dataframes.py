@@ -76,7 +76,8 @@ def test_a_frame_comes_back_as_it_was(tmp_path):
     pd.testing.assert_frame_equal(ds.to_pandas(), frame)
     pd.testing.assert_frame_equal(ds.take([2, 0]).to_pandas(), frame.iloc[[2, 0]])
     pd.testing.assert_frame_equal(ds.get_fragment(0).to_pandas(filter="count = 3"), frame.iloc[[2]])
-    assert list(pd.DataFrame.from_arrow(ds.scanner(["count"]))["count"].dropna()) == [1, 3]
+    if hasattr(pd.DataFrame, "from_arrow"):  # from pandas 3
+        assert list(pd.DataFrame.from_arrow(ds.scanner(["count"]))["count"].dropna()) == [1, 3]
 
 
 @pytest.mark.parametrize("name", COLUMNS)

@@ -9,6 +9,7 @@ from support import OFFLINE, only_loopback, run_python
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+HEAVY_IMPORT = re.compile(r"\b(import|from) (ray|torch|datasets)\b")
 PAGES = [
     page
     for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
@@ -16,7 +17,12 @@ PAGES = [
 ]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def as_case(page):
+    is_heavy = HEAVY_IMPORT.search("".join(BLOCK.findall(page.read_text())))
+    return pytest.param(page, id=page.name, marks=[pytest.mark.heavy] if is_heavy else [])
+
+
+@pytest.mark.parametrize("page", [as_case(page) for page in PAGES])
 def test_examples_run(page, tmp_path, monkeypatch):
     text, code = page.read_text(), ""
     for block in BLOCK.finditer(text):  # Blank lines keep the page's line numbers for tracebacks.

@@ -7,6 +7,7 @@ import pytest
 from support import OFFLINE, only_loopback, run_python
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("cases", ["alias_cases.py", "ray_cases.py"])
 def test_isolated(cases):
     script = "import sys, pytest, lance_go; lance_go.install_alias(); sys.exit(pytest.main(sys.argv[1:]))"

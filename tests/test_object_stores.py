@@ -19,10 +19,12 @@ import sample_table
 SERVERS = json.loads(os.environ.get("LANCE_GO_TEST_STORES", "{}"))
 SECRET = "made-up-secret"
 
+pytestmark = pytest.mark.heavy
+
 
 def fresh(scheme):
     if not SERVERS:
-        pytest.skip("needs servers: `.ci/servers install`, then `.ci/servers run make test`")
+        pytest.skip("needs servers: `make test-heavy` starts them")
     server = SERVERS[scheme]
     return f"{server['uri']}/{uuid.uuid4()}/a table.lance", server["options"]
 

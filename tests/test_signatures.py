@@ -105,7 +105,11 @@ def differences(path, theirs, ours):
             yield f"{path}.{name} is missing"
 
 
-@pytest.mark.parametrize("submodule", ["", *(f".{name}" for name in MODULES)])
+def as_case(name):
+    return pytest.param(f".{name}", marks=[pytest.mark.heavy] if "torch" in name else [])
+
+
+@pytest.mark.parametrize("submodule", ["", *map(as_case, MODULES)])
 def test_every_name_is_built_alike_or_says_that_it_is_not(submodule):
     theirs, ours = (
         importlib.import_module(package + submodule) for package in ("lance", "lance_go")

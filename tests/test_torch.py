@@ -20,6 +20,8 @@ from lance_go.sampler import (
 from lance_go.torch.data import LanceDataset, SafeLanceDataset, get_safe_loader
 from support import SOAK
 
+pytestmark = pytest.mark.heavy
+
 LIVE = [i for i in range(1000) if i % 11]
 
 

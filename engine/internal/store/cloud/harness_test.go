@@ -68,7 +68,7 @@ func (b target) fresh(t *testing.T) *Store {
 func servers(t *testing.T) (byScheme map[string]target) {
 	described := os.Getenv("LANCE_GO_TEST_STORES")
 	if described == "" {
-		t.Skip("needs MinIO, Azurite and fake-gcs-server: `.ci/servers install`, then `.ci/servers run make test`")
+		t.Skip("needs MinIO, Azurite and fake-gcs-server: `make test-heavy` starts them")
 	}
 	require.NoError(t, json.Unmarshal([]byte(described), &byScheme))
 	return byScheme
