@@ -22,16 +22,6 @@ func BuildBatch(schema *arrow.Schema, rows int, build func(i int) (arrow.Array, 
 	return array.NewRecordBatch(schema, columns, int64(rows)), nil
 }
 
-// TakeBatch is Take for every column.
-func TakeBatch(batch arrow.RecordBatch, indices []uint32) (arrow.RecordBatch, error) {
-	if err := checkIndices(indices, int(batch.NumRows())); err != nil {
-		return nil, err
-	}
-	return BuildBatch(batch.Schema(), len(indices), func(i int) (arrow.Array, error) {
-		return adopted(take(sourceOf(batch.Column(i).Data()), indices))
-	})
-}
-
 // FilterBatch is Filter for every column.
 func FilterBatch(batch arrow.RecordBatch, bitmap []byte) (arrow.RecordBatch, error) {
 	rows := int(batch.NumRows())

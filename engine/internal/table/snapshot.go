@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sort"
 	"sync/atomic"
 
 	"lance_go/engine/internal/cache"
@@ -75,11 +74,6 @@ func (s *Snapshot) Fragment(id uint64) *Fragment {
 		return s.byID[i]
 	}
 	return nil
-}
-
-// FragmentOfRow returns the index in Fragments of the one that holds a live row, for 0 <= row < LiveRows.
-func (s *Snapshot) FragmentOfRow(row int64) int {
-	return sort.Search(len(s.Fragments), func(i int) bool { return s.Fragments[i].FirstRow > row }) - 1
 }
 
 func (t Table) open(ctx context.Context, naming Naming, version uint64, data []byte) (*Snapshot, error) {

@@ -27,7 +27,7 @@ def deprecated(old: str, new: str) -> None:
 
 
 class _Path(str):
-    """A path that may also be called, as older callers do."""
+    """A path that may also be called, as pylance still allows."""
 
     def __call__(self) -> str:
         deprecated("DataFile.path()", "DataFile.path")

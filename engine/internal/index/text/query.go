@@ -2,7 +2,6 @@ package text
 
 import (
 	"fmt"
-	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -133,18 +132,6 @@ func (q *Query) boost() float32 {
 		return 1
 	}
 	return *q.Boost
-}
-
-// Leaves visits the Match and Phrase queries.
-func (q *Query) Leaves() iter.Seq[*Query] {
-	return func(yield func(*Query) bool) { q.visitLeaves(yield) }
-}
-
-func (q *Query) visitLeaves(yield func(*Query) bool) bool {
-	if q.IsLeaf() {
-		return yield(q)
-	}
-	return !slices.ContainsFunc(q.parts(), func(part *Query) bool { return !part.visitLeaves(yield) })
 }
 
 // String is for plans.
