@@ -123,6 +123,8 @@ def test_stems_and_stop_words_of_each_language(line):
     language, *words = line.split()
     rng = random.Random(0)
     words += ["".join(rng.choices(words, k=rng.randint(2, 4))) for _ in range(2000 * SOAK)]
+    words += ["'".join(rng.choices([*words[:50], "", "ё"], k=3)) for _ in range(200)]
+    words += ["'", "''a", "a'b'c", "ç'ler", "актёрский"]
     assert_same_tokens(" ".join(words), base_tokenizer="whitespace", language=language)
 
 

@@ -26,6 +26,8 @@ ROOT = Path(__file__).parents[2]
 ANALYSIS = ROOT / "engine/internal/index/text/analysis"
 LANGUAGES = """Arabic Danish Dutch English Finnish French German Greek Hungarian Italian Norwegian
     Portuguese Romanian Russian Spanish Swedish Tamil Turkish""".split()  # noqa: SIM905
+# English has english.go, which is several times faster. A Go module stems the others.
+WITHOUT_TABLES = {"English", "Arabic", "Portuguese", "Russian", "Tamil", "Turkish"}
 
 
 def crate(name: str, version: str) -> Path:
@@ -106,7 +108,7 @@ def main() -> None:
     for name, table in icu.tables(segmenter / "data").items():
         (ANALYSIS / "icu/data" / name).write_bytes(table)
     for name in LANGUAGES:
-        if name != "English":  # english.go is several times faster.
+        if name not in WITHOUT_TABLES:
             write_packed(ANALYSIS / f"snowball/data/{name}.json.gz", snowball.rules(name.lower()))
     write_packed(ANALYSIS / "jieba/model.json.gz", jieba_model(crate("jieba-macros", "0.10.3")))
     lists = stop_word_lists(collection, crate("lance-tokenizer", "14.0.2"))

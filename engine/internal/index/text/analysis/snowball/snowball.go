@@ -1,5 +1,5 @@
-// Package snowball stems words by the algorithms of Snowball 3 (https://snowballstem.org), which it has as tables
-// of rules from tools/languages. The Go modules that exist have Snowball 2, whose stems differ from pylance's.
+// Package snowball stems words by the algorithms of Snowball 3 (https://snowballstem.org). The Go modules have older
+// ones, so a language whose rules have changed since runs on a table from tools/languages.
 package snowball
 
 import (
@@ -9,6 +9,8 @@ import (
 	"encoding/json"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/blevesearch/snowballstem"
 )
 
 //go:embed data
@@ -18,10 +20,14 @@ var tables embed.FS
 type Stemmer struct {
 	stem    *routine
 	globals int
+	module  moduleStemmer // in the place of those
 }
 
 // Load compiles the rules of a language, such as "French".
 func Load(language string) (*Stemmer, error) {
+	if module, found := moduleStemmers[language]; found {
+		return &Stemmer{module: module}, nil
+	}
 	packed, err := tables.ReadFile("data/" + language + ".json.gz")
 	if err != nil {
 		return nil, err
@@ -54,6 +60,7 @@ type State struct {
 	variables  []int // the algorithm's, then those of each routine under way
 	frame      int   // where the running routine's start
 	result     int
+	env        snowballstem.Env
 }
 
 // longestWord, in bytes, bounds the time that replacing letters one by one takes.
@@ -63,6 +70,9 @@ const longestWord = 1 << 16
 func (st *Stemmer) Append(out, word []byte, s *State) []byte {
 	if len(word) > longestWord {
 		return append(out, word...)
+	}
+	if st.stem == nil {
+		return st.module.appendStem(out, string(word), &s.env)
 	}
 	s.word = s.word[:0]
 	for _, letter := range string(word) {
