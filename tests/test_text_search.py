@@ -3,6 +3,7 @@
 import itertools
 import logging
 import pickle
+import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,8 +12,8 @@ import pyarrow as pa
 import pytest
 
 import lance_go
-from lance_go.query import BooleanQuery, MatchQuery, MultiMatchQuery, Occur, PhraseQuery
-from text_support import documents, scores
+from lance_go.query import BooleanQuery, BoostQuery, MatchQuery, MultiMatchQuery, Occur, PhraseQuery
+from text_support import documents, random_query, scores
 
 TEXTS = [
     "quick brown fox",
@@ -82,6 +83,39 @@ def test_a_limit_saves_work(large, events):
         large.to_table(["id"], full_text_query="running bumating", limit=limit)
         costs.append(events("execution")[-1]["index_comparisons"])
     assert 0 < costs[1] < costs[0] / 2
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["addresses", "stable"])
+def two_columns(tmp_path_factory, request):
+    """The indices divide the rows differently, and some rows are deleted, moved or unindexed."""
+    uri = tmp_path_factory.mktemp("two")
+    ds = lance_go.write_dataset(documents(12_000), uri, enable_stable_row_ids=request.param)
+    ds.create_scalar_index("body", "INVERTED", with_position=True, memory_limit=1)
+    ds.update({"id": "id + 100000"}, "id % 50 = 1")
+    ds.create_scalar_index("tags", "INVERTED", with_position=True)
+    ds.insert(documents(200, seed=1, first=12_000))
+    ds.delete("id % 11 = 0")
+    return ds
+
+
+def test_a_limit_changes_no_score_over_several_columns(two_columns):
+    rng = random.Random(0)
+    for _ in range(60):
+        query, options = random_query(lance_go, rng), rng.choice([{}, {"filter": "id % 3 = 0"}])
+        ranking = list(scores(two_columns, query, **options).items())
+        for limit in (1, 10, 300):
+            found = scores(two_columns, query, limit=limit, **options)
+            assert list(found.items()) == ranking[:limit], query.inner
+
+
+def test_a_limit_saves_work_over_several_columns(two_columns, events):
+    rare, common = MatchQuery("belan bilan", "tags"), MatchQuery("running", "body")
+    for query in (rare | common, rare & common, BoostQuery(rare, common)):
+        costs = []
+        for limit in (None, 3):
+            assert scores(two_columns, query, limit=limit, fast_search=True)
+            costs.append(events("execution")[-1]["index_comparisons"])
+        assert 0 < costs[1] < costs[0] / 2
 
 
 @pytest.mark.parametrize("stable", [False, True])

@@ -19,6 +19,11 @@ func (s *search) evaluate(ctx context.Context, q *Query, limit int) ([]rank.Hit,
 			return leaves[0].in.best(ctx, rank.Query{Clause: clause}, leaves, limit)
 		}
 	}
+	if q.Kind != BestOf && limit <= largestThresholdLimit && !q.has(Combined) {
+		if sources := map[*Query]*source{}; s.addSources(sources, q) {
+			return s.bestByThreshold(ctx, q, sources, limit)
+		}
+	}
 	switch q.Kind {
 	case Match, Phrase, Boolean, Demote:
 	case Combined:

@@ -5,7 +5,6 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"sort"
 
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/index"
@@ -136,23 +135,10 @@ func (b *blend) addList(p *partition, list *posting.List, word uint32, weight fl
 // addLengths adds the weighted length of each of some rows, in rising order, that the partition has.
 func (p *partition) addLengths(lengths []float32, ids []uint64, weight float32) {
 	docs := p.documents
-	add := func(row, document int) {
-		if p.mask.Allows(ids[row]) {
+	for _, document := range docs.IDs.Find(ids) {
+		if id := docs.IDs.At(document); p.mask.Allows(id) {
+			row, _ := slices.BinarySearch(ids, id)
 			lengths[row] += float32(weight * float32(docs.Lengths.Of[document]))
-		}
-	}
-	if docs.areInOrder() {
-		for row, id := range ids {
-			document := sort.Search(docs.IDs.Len(), func(i int) bool { return docs.IDs.At(uint32(i)) >= id })
-			if document < docs.IDs.Len() && docs.IDs.At(uint32(document)) == id {
-				add(row, document)
-			}
-		}
-		return
-	}
-	for document := range docs.IDs.Len() {
-		if row, found := slices.BinarySearch(ids, docs.IDs.At(uint32(document))); found {
-			add(row, document)
 		}
 	}
 }

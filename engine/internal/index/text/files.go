@@ -3,7 +3,6 @@ package text
 import (
 	"context"
 	"slices"
-	"sync"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -78,20 +77,6 @@ func (p partitionFiles) readAll(ctx context.Context, name string, fields []arrow
 type documents struct {
 	rank.Documents
 	tokens int64
-
-	orderKnown sync.Once
-	inOrder    bool
-}
-
-// areInOrder reports whether the row ids rise.
-func (d *documents) areInOrder() bool {
-	d.orderKnown.Do(func() {
-		d.inOrder = true
-		for next := uint32(1); int(next) < d.IDs.Len() && d.inOrder; next++ {
-			d.inOrder = d.IDs.At(next-1) < d.IDs.At(next)
-		}
-	})
-	return d.inOrder
 }
 
 // measure fills in what follows from the lengths.

@@ -84,11 +84,13 @@ func (l *leaf) matches(ctx context.Context, limit int) ([]rank.Hit, error) {
 
 // best returns the best matches of a query in no order. It fills in the terms, from the query's leaves.
 func (c *corpus) best(ctx context.Context, query rank.Query, leaves []*leaf, limit int) ([]rank.Hit, error) {
-	terms := make([][]rank.Term, len(leaves))
-	for i, l := range leaves {
+	for _, l := range leaves {
+		if l.loaded != nil {
+			continue
+		}
 		tokens, err := l.terms(ctx)
 		if err == nil {
-			terms[i], err = l.loadTerms(ctx, tokens)
+			l.loaded, err = l.loadTerms(ctx, tokens)
 		}
 		if err != nil {
 			return nil, err
@@ -96,8 +98,9 @@ func (c *corpus) best(ctx context.Context, query rank.Query, leaves []*leaf, lim
 	}
 	best, stats := rank.NewBest(limit), make([]statistics, len(leaves))
 	for i, p := range c.partitions {
-		query.Terms, query.Mask = query.Terms[:0], p.mask
-		for number, own := range terms {
+		query.Terms, query.Mask, query.Among = query.Terms[:0], p.mask, p.among
+		for number, l := range leaves {
+			own := l.loaded
 			count := len(own) / len(c.partitions)
 			if i == 0 && !c.pooled && c.indexed > 0 {
 				stats[number] = measure(c.partitions[:c.indexed], own, count)

@@ -19,6 +19,7 @@ type partition struct {
 	documents  *documents
 	lists      listSource
 	mask       *rowid.Mask
+	among      []uint32       // if not nil, the only documents to score for now
 	segment    *index.Segment // nil if the rows were analysed for the query
 }
 

@@ -127,6 +127,11 @@ func (q *Query) IsLeaf() bool { return q.Kind == Match || q.Kind == Phrase }
 
 func (q *Query) parts() []*Query { return slices.Concat(q.Must, q.Should, q.MustNot) }
 
+// has reports whether the query or any part of it is of a kind.
+func (q *Query) has(kind QueryKind) bool {
+	return q.Kind == kind || slices.ContainsFunc(q.parts(), func(part *Query) bool { return part.has(kind) })
+}
+
 func (q *Query) boost() float32 {
 	if q.Boost == nil {
 		return 1

@@ -35,6 +35,8 @@ type leaf struct {
 	// words are in order of position. Those at one position are alternatives, unless they are n-grams.
 	words []analysis.Token
 	in    *corpus
+	// loaded is what loadTerms gave, once the leaf has been ranked.
+	loaded []rank.Term
 }
 
 // corpus is the partitions of one column.

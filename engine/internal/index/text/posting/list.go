@@ -11,6 +11,8 @@ import (
 type List struct {
 	Count  int
 	Blocks []Block
+	Best   float32 // of any block
+	Bitmap Bitmap  // without Words, unless the token is common
 	// data has every block in the full form, without its score. A short one repeats its last document.
 	// A Group of the documents' lengths follows each: looking those up would miss the CPU's caches every time.
 	data []byte
@@ -29,7 +31,7 @@ var loadBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Load checks a list and copies it to the Go heap.
 func (s *Stored) Load(lengths Lengths) (*List, error) {
-	list := &List{Count: s.Count, Blocks: make([]Block, s.Blocks.Len())}
+	list := &List{Count: s.Count, Blocks: make([]Block, s.Blocks.Len()), Bitmap: newBitmap(s.Count, len(lengths.Of))}
 	buffer := loadBuffers.Get().(*[]byte)
 	defer loadBuffers.Put(buffer)
 	data := (*buffer)[:0]
@@ -38,6 +40,10 @@ func (s *Stored) Load(lengths Lengths) (*List, error) {
 		var own Group
 		impacts.addBlock(frequencies, lengths.gather(&own, documents))
 		list.Blocks[block] = Block{documents[len(documents)-1], bestWeight(impacts.take(), lengths.Mean), len(data)}
+		list.Best = max(list.Best, list.Blocks[block].Best)
+		if list.Bitmap.Words != nil {
+			list.Bitmap.add(documents)
+		}
 		if len(documents) == BlockSize {
 			stored := s.Blocks.At(block)[scoreSize:]
 			data = append(data, stored[:len(stored)-len(skipGroup(skipGroup(stored[4:])))]...)
@@ -48,6 +54,7 @@ func (s *Stored) Load(lengths Lengths) (*List, error) {
 		return nil
 	})
 	*buffer, list.data = data, slices.Clone(data)
+	list.Bitmap.count()
 	return list, err
 }
 
@@ -62,7 +69,8 @@ func appendPadded(out []byte, documents, frequencies []uint32) []byte {
 
 // Size is the number of bytes that the list holds.
 func (l *List) Size() int64 {
-	return int64(unsafe.Sizeof(*l)) + int64(cap(l.data)) + int64(cap(l.Blocks))*int64(unsafe.Sizeof(Block{}))
+	return int64(unsafe.Sizeof(*l)) + int64(cap(l.data)+12*len(l.Bitmap.Words)) +
+		int64(cap(l.Blocks))*int64(unsafe.Sizeof(Block{}))
 }
 
 // First returns a block's first document.

@@ -48,6 +48,9 @@ func NewBest(limit int) *Best {
 	return &Best{limit: limit, hits: make([]Hit, 0, min(limit, 128)), floor: float32(math.Inf(-1))}
 }
 
+// Floor is the score of the worst hit kept, or -Inf while there is room for more.
+func (b *Best) Floor() float32 { return b.floor }
+
 func (b *Best) admits(hit Hit) bool { return len(b.hits) < b.limit || compare(hit, b.hits[0]) < 0 }
 
 // Offer keeps a hit if it is among the best so far.

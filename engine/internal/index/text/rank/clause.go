@@ -138,10 +138,11 @@ func (s *search) evaluateWords(c *Clause, document uint32) (score float32, match
 	terms, words, lastWord := s.termsOf(c), 0, -1
 	for i := range terms {
 		t := &terms[i]
-		if !t.probe.skipBlocks(document) || !t.probe.holds(document) {
+		block, at, found := t.probe.find(document)
+		if !found {
 			continue
 		}
-		score += float32(t.Rarity * t.List.Weight(t.probe.block, t.probe.at, s.MeanLength))
+		score += float32(t.Rarity * t.List.Weight(block, at, s.MeanLength))
 		if t.Word != lastWord {
 			words, lastWord = words+1, t.Word
 		}

@@ -75,6 +75,16 @@ func (c *cursor) holds(document uint32) bool {
 	return c.buffer[c.at%posting.BlockSize] == document
 }
 
+// find locates a document that is not before the last one asked about.
+func (c *cursor) find(document uint32) (block, at int, found bool) {
+	if bitmap := &c.list.Bitmap; bitmap.Words != nil {
+		block, at = bitmap.Locate(document)
+		return block, at, bitmap.Has(document)
+	}
+	found = c.skipBlocks(document) && c.holds(document)
+	return c.block, c.at, found
+}
+
 // take returns the block's documents from first up to end, and the place of the first of them in the block.
 func (c *cursor) take(first, end uint32) (documents []uint32, at int) {
 	c.seekInBlock(first)

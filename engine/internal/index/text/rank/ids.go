@@ -1,5 +1,7 @@
 package rank
 
+import "slices"
+
 const idsPerPage = 128
 
 // RowIDs is the row id of each document. Most follow one another, and a page of such ids is kept as its first. That
@@ -11,9 +13,11 @@ type RowIDs struct {
 }
 
 type idPage struct {
-	first    uint64 // id, or place in listed
-	isListed bool
+	least, most uint64
+	listedAt    int // where its ids are in listed, or consecutive
 }
+
+const consecutive = -1
 
 // Append must come after a whole number of pages.
 func (r *RowIDs) Append(ids []uint64) {
@@ -24,10 +28,11 @@ func (r *RowIDs) Append(ids []uint64) {
 		for i, id := range page {
 			differences |= id - uint64(i) ^ page[0]
 		}
-		if differences == 0 {
-			r.pages = append(r.pages, idPage{first: page[0]})
+		if differences == 0 && page[0] <= page[len(page)-1] {
+			r.pages = append(r.pages, idPage{page[0], page[len(page)-1], consecutive})
 		} else {
-			r.pages, r.listed = append(r.pages, idPage{uint64(len(r.listed)), true}), append(r.listed, page...)
+			r.pages = append(r.pages, idPage{slices.Min(page), slices.Max(page), len(r.listed)})
+			r.listed = append(r.listed, page...)
 		}
 	}
 }
@@ -37,13 +42,40 @@ func (r *RowIDs) Len() int { return r.count }
 
 // At returns the id of a document.
 func (r *RowIDs) At(document uint32) uint64 {
-	page := r.pages[document/idsPerPage]
-	number := page.first + uint64(document%idsPerPage)
-	if page.isListed {
-		return r.listed[number]
+	page, at := &r.pages[document/idsPerPage], document%idsPerPage
+	if page.listedAt == consecutive {
+		return page.least + uint64(at)
 	}
-	return number
+	return r.listed[page.listedAt+int(at)]
+}
+
+// Find returns, in order, the documents of some ascending ids. It never returns nil.
+func (r *RowIDs) Find(ids []uint64) []uint32 {
+	documents := []uint32{}
+	for number, page := range r.pages {
+		start, _ := slices.BinarySearch(ids, page.least)
+		if start == len(ids) || ids[start] > page.most {
+			continue
+		}
+		end, found := slices.BinarySearch(ids, page.most)
+		if found {
+			end++
+		}
+		first, inside := number*idsPerPage, ids[start:end]
+		if page.listedAt == consecutive {
+			for _, id := range inside {
+				documents = append(documents, uint32(first)+uint32(id-page.least))
+			}
+			continue
+		}
+		for at, id := range r.listed[page.listedAt:][:min(idsPerPage, r.count-first)] {
+			if _, found := slices.BinarySearch(inside, id); found {
+				documents = append(documents, uint32(first+at))
+			}
+		}
+	}
+	return documents
 }
 
 // Size is the number of bytes held.
-func (r *RowIDs) Size() int { return 16*cap(r.pages) + 8*cap(r.listed) }
+func (r *RowIDs) Size() int { return 24*cap(r.pages) + 8*cap(r.listed) }

@@ -2,6 +2,7 @@ package rank
 
 import (
 	"context"
+	"math/bits"
 	"slices"
 
 	"lance_go/engine/internal/index/text/posting"
@@ -13,16 +14,27 @@ import (
 func (s *search) intersect(ctx context.Context) error {
 	slices.SortFunc(s.byBound, func(a, b *term) int { return a.List.Count - b.List.Count })
 	leader, others := s.byBound[0], s.byBound[1:]
+	// passing is about the share of the leader's documents that the bitmaps of the others let through.
+	passing := float32(1)
+	for _, t := range others {
+		if t.List.Bitmap.Words != nil {
+			passing *= float32(t.List.Count) / float32(s.IDs.Len())
+		}
+	}
 	for number, block := range leader.List.Blocks {
 		var following float32
 		for _, t := range slices.Backward(others) {
-			if !t.skipBlocks(leader.List.First(number)) {
-				return nil
+			best := t.List.Best
+			if t.List.Count < manyBlocks*leader.List.Count {
+				if !t.skipBlocks(leader.List.First(number)) {
+					return nil
+				}
+				best = t.bestBefore(block.Last + 1)
 			}
-			t.weaker, following = following, following+t.scale*t.bestBefore(block.Last+1)
+			t.weaker, following = following, following+t.scale*best
 		}
 		if leader.scale*block.Best+following >= s.cutoff() {
-			if err := s.intersectBlock(number, following); err != nil {
+			if err := s.intersectBlock(number, following, passing < 0.25); err != nil {
 				return err
 			}
 		}
@@ -35,36 +47,57 @@ func (s *search) intersect(ctx context.Context) error {
 	return nil
 }
 
-const blocksPerTurn = windowsPerTurn * windowSize / posting.BlockSize
+const (
+	blocksPerTurn = windowsPerTurn * windowSize / posting.BlockSize
+	// The best weight of so many blocks is near that of their whole list.
+	manyBlocks = 16
+	// Up to so many weights take less time one by one than with all of their block's.
+	fewWeights = 8
+)
+
+type slotList = [posting.BlockSize]uint8
+
+var everySlot = func() (slots slotList) {
+	for i := range slots {
+		slots[i] = uint8(i)
+	}
+	return slots
+}()
 
 // intersectBlock takes a slot to be a place in the leader's block. Each term leaves its scores in its weights.
-func (s *search) intersectBlock(block int, following float32) error {
+// bitmapsFirst says that those rule out more documents than the leader's weights are likely to.
+func (s *search) intersectBlock(block int, following float32, bitmapsFirst bool) error {
 	leader, cutoff := s.byBound[0], s.cutoff()
-	leader.List.Weights(&leader.weights, block, s.MeanLength, &s.buffers)
-	size := min(leader.List.Count-block*posting.BlockSize, posting.BlockSize)
-	s.scored += size
-	var slots [posting.BlockSize]uint8
-	var sums [posting.BlockSize]float32
-	count, rarity := 0, leader.Rarity
-	for slot, weight := range leader.weights[:size] {
-		slots[count%posting.BlockSize] = uint8(slot)
-		if rarity*weight+following >= cutoff {
-			count++
-		}
+	candidates := everySlot[:min(leader.List.Count-block*posting.BlockSize, posting.BlockSize)]
+	if !bitmapsFirst {
+		candidates = s.keepWeighty(candidates, block, cutoff-following)
 	}
-	if count == 0 {
+	if len(candidates) == 0 {
 		return nil
 	}
-	documents, candidates := leader.List.Documents(block, &leader.buffer), slots[:count]
+	documents := leader.List.Documents(block, &leader.buffer)
+	for _, t := range s.byBound[1:] {
+		if words := t.List.Bitmap.Words; words != nil {
+			candidates = keepInBitmap(&s.slots, candidates, &leader.buffer, words)
+		}
+	}
+	if bitmapsFirst {
+		candidates = s.keepWeighty(candidates, block, cutoff-following)
+	}
+	sums := &s.blockSums
 	for _, slot := range candidates {
-		leader.weights[slot] *= rarity
+		leader.weights[slot] *= leader.Rarity
 		sums[slot] = leader.weights[slot]
 	}
 	if s.Mask != nil {
 		candidates = slices.DeleteFunc(candidates, func(slot uint8) bool { return !s.Mask.Allows(s.IDs.At(documents[slot])) })
 	}
 	for _, t := range s.byBound[1:] {
-		candidates = s.keepHolders(t, candidates, &leader.buffer, &sums, cutoff-t.weaker)
+		if t.List.Bitmap.Words != nil {
+			candidates = s.addFromBitmap(t, candidates, &leader.buffer, sums, cutoff-t.weaker)
+		} else {
+			candidates = s.keepHolders(t, candidates, &leader.buffer, sums, cutoff-t.weaker)
+		}
 	}
 	for _, slot := range candidates {
 		var score float32
@@ -76,6 +109,67 @@ func (s *search) intersectBlock(block int, following float32) error {
 		}
 	}
 	return nil
+}
+
+// keepWeighty weighs the candidates in the leader's block, and lists in s.slots those that it gives the score needed.
+func (s *search) keepWeighty(candidates []uint8, block int, needed float32) []uint8 {
+	leader := s.byBound[0]
+	if len(candidates) > fewWeights {
+		leader.List.Weights(&leader.weights, block, s.MeanLength, &s.buffers)
+	} else {
+		for _, slot := range candidates {
+			leader.weights[slot] = leader.List.Weight(block, int(slot), s.MeanLength)
+		}
+	}
+	s.scored += len(candidates)
+	count, rarity := uint(0), leader.Rarity
+	for _, slot := range candidates {
+		s.slots[count%posting.BlockSize] = slot
+		if rarity*leader.weights[slot%posting.BlockSize] >= needed {
+			count++
+		}
+	}
+	return s.slots[:count]
+}
+
+// keepInBitmap lists in kept, where the slots may lie too, those whose documents a bitmap has. All loads come before the
+// first store at a running position, which they would otherwise have to wait for.
+func keepInBitmap(kept *slotList, slots []uint8, documents *posting.Group, words []uint64) []uint8 {
+	count := uint(0)
+	for len(slots) > 0 {
+		some := slots[:min(len(slots), 64)]
+		var found uint64
+		for _, slot := range slices.Backward(some) {
+			document := documents[slot%posting.BlockSize]
+			found = found<<1 | words[document/64]>>(document%64)&1
+		}
+		for ; found != 0; found &= found - 1 {
+			kept[count%posting.BlockSize] = some[bits.TrailingZeros64(found)]
+			count++
+		}
+		slots = slots[len(some):]
+	}
+	return kept[:count]
+}
+
+// addFromBitmap is keepHolders for candidates that are known to be in the term's bitmap.
+func (s *search) addFromBitmap(t *term, candidates []uint8, documents *posting.Group, sums *[posting.BlockSize]float32,
+	needed float32,
+) []uint8 {
+	kept := candidates[:0]
+	for _, slot := range candidates {
+		block, at := t.List.Bitmap.Locate(documents[slot])
+		if sums[slot]+t.scale*t.List.Blocks[block].Best < needed {
+			continue
+		}
+		t.weights[slot] = t.Rarity * t.List.Weight(block, at, s.MeanLength)
+		sums[slot] += t.weights[slot]
+		s.scored++
+		if sums[slot] >= needed {
+			kept = append(kept, slot)
+		}
+	}
+	return kept
 }
 
 // locate moves to the front the slots whose documents a block has, notes their places there, and counts them. Its

@@ -22,10 +22,11 @@ type phraseState struct {
 
 // positionsIn returns where the term stands in a document that is not before the last one asked about.
 func (t *term) positionsIn(document uint32) ([]uint32, error) {
-	if !t.probe.skipBlocks(document) || !t.probe.holds(document) {
+	block, at, found := t.probe.find(document)
+	if !found {
 		return nil, nil
 	}
-	if block := t.probe.block; t.decoded != block {
+	if t.decoded != block {
 		frequencies := t.List.Frequencies(block, &t.ends)
 		var err error
 		if t.positions, err = t.Positions.Decode(t.positions, block, frequencies); err != nil {
@@ -36,7 +37,7 @@ func (t *term) positionsIn(document uint32) ([]uint32, error) {
 		}
 		t.decoded = block
 	}
-	if at := t.probe.at; at > 0 {
+	if at > 0 {
 		return t.positions[t.ends[at-1]:t.ends[at]], nil
 	}
 	return t.positions[:t.ends[0]], nil

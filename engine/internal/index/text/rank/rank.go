@@ -40,6 +40,7 @@ type Query struct {
 	Clause     *Clause // in the place of Conditions, for a compound query
 	MeanLength float32 // of the documents that the scores refer to
 	Mask       *rowid.Mask
+	Among      []uint32 // if not nil, the only documents to look at, in order
 }
 
 // Documents describes the documents of a partition, of which there are fewer than 2^32-1.
@@ -94,6 +95,10 @@ type search struct {
 	followers []*term // those with a block in this window, the weakest first
 	window
 	reached [2][]uint32
+
+	// For the leader's block, in an intersection:
+	slots     slotList
+	blockSums [posting.BlockSize]float32
 }
 
 var searches = sync.Pool{New: func() any { return new(search) }}
@@ -103,11 +108,15 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 func Search(ctx context.Context, query Query, documents *Documents, best *Best) (scored int, err error) {
 	s := searches.Get().(*search)
 	s.prepare(query, documents, best)
-	run := s.run
-	if len(s.covering) == 1 && len(s.terms) > 1 && len(s.terms) == s.Required {
-		run = s.intersect
+	switch {
+	case s.Among != nil:
+		err = s.scoreEach(ctx)
+	case len(s.covering) == 1 && len(s.terms) > 1 && len(s.terms) == s.Required:
+		err = s.intersect(ctx)
+	default:
+		err = s.run(ctx)
 	}
-	if err := run(ctx); err != nil {
+	if err != nil {
 		return 0, err // Its window may not be clear, so it is not reused.
 	}
 	scored = s.scored
@@ -170,6 +179,24 @@ func (s *search) run(ctx context.Context) error {
 			if err := sched.Yield(ctx); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+// scoreEach is the search among given documents.
+func (s *search) scoreEach(ctx context.Context) error {
+	root := cmp.Or(s.Clause, &Clause{Conditions: s.Conditions, Boost: 1})
+	for i, document := range s.Among {
+		score, matches, err := s.evaluate(root, document)
+		if matches && s.Mask.Allows(s.IDs.At(document)) {
+			s.best.Offer(s.hit(document, score))
+		}
+		if err == nil && (i+1)%windowSize == 0 {
+			err = sched.Yield(ctx)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

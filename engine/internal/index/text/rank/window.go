@@ -127,6 +127,10 @@ func (s *search) sift(needed float32) {
 // follow adds the term's score to the candidates that hold it. It may pass over those that it cannot lift to the
 // score needed.
 func (s *search) follow(t *term, needed float32) {
+	if t.List.Bitmap.Words != nil {
+		s.followInBitmap(t, needed)
+		return
+	}
 	const fewCandidates = 24 // Looking each up then takes less time than going through the block.
 	s.eachBlock(t, func(first uint32, block posting.Block) {
 		from, to := first-s.first, min(block.Last, s.end-1)-s.first
@@ -136,9 +140,25 @@ func (s *search) follow(t *term, needed float32) {
 		}
 		documents, at := t.take(first, s.end)
 		for i := s.nextMarked(documents, 0); i < len(documents); i = s.nextMarked(documents, i+1) {
-			s.addShare(t, documents[i]-s.first, at+i)
+			s.addShare(t, documents[i]-s.first, t.block, at+i)
 		}
 	})
+	s.scored += len(t.shares)
+}
+
+func (s *search) followInBitmap(t *term, needed float32) {
+	bitmap := &t.List.Bitmap
+	for word, marks := range &s.marks {
+		for ; marks != 0; marks &= marks - 1 {
+			slot := uint32(64*word + bits.TrailingZeros64(marks))
+			if !bitmap.Has(s.first + slot) {
+				continue
+			}
+			if block, at := bitmap.Locate(s.first + slot); s.sums[slot]+t.scale*t.List.Blocks[block].Best >= needed {
+				s.addShare(t, slot, block, at)
+			}
+		}
+	}
 	s.scored += len(t.shares)
 }
 
@@ -148,15 +168,15 @@ func (s *search) followEach(t *term, from, to uint32, least float32) {
 		for marks := s.marks[word]; marks != 0; marks &= marks - 1 {
 			slot := 64*word + uint32(bits.TrailingZeros64(marks))
 			if slot-from <= to-from && s.sums[slot] >= least && t.holds(s.first+slot) {
-				s.addShare(t, slot, t.at)
+				s.addShare(t, slot, t.block, t.at)
 			}
 		}
 	}
 }
 
-// addShare takes the place of the slot's document in the term's block.
-func (s *search) addShare(t *term, slot uint32, place int) {
-	score := float32(t.factor * t.List.Weight(t.block, place, s.MeanLength))
+// addShare takes where the slot's document is in the term's list.
+func (s *search) addShare(t *term, slot uint32, block, at int) {
+	score := float32(t.factor * t.List.Weight(block, at, s.MeanLength))
 	s.sums[slot] += score
 	t.shares = append(t.shares, share{uint16(slot), score})
 }
