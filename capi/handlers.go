@@ -47,24 +47,28 @@ var handlers = map[string]*handler{}
 // the caller for things. T is the type behind the handle that it is called on. O is decoded from JSON,
 // and a key that O lacks is an error.
 func register[T, O any](name string, handle func(*call, T, O) (any, error)) {
+	registerDecoding(name, decodeNew[O], handle)
+}
+
+func registerDecoding[T, O any](name string, decode func([]byte) (*O, error), handle func(*call, T, O) (any, error)) {
 	if handlers[name] != nil {
 		panic("two handlers are named " + name)
 	}
 	handlers[name] = &handler{bind: func(id uint64, text []byte) (work, error) {
 		var (
-			target  T
-			options O
-			err     error
+			target T
+			err    error
 		)
 		if _, untargeted := any(target).(none); !untargeted {
 			if target, err = lookUp[T](id); err != nil {
 				return nil, err
 			}
 		}
-		if err := decode(text, &options); err != nil {
+		options, err := decode(text)
+		if err != nil {
 			return nil, err
 		}
-		return func(c *call) (any, error) { return handle(c, target, options) }, nil
+		return func(c *call) (any, error) { return handle(c, target, *options) }, nil
 	}}
 }
 
@@ -82,6 +86,11 @@ func prepare(name []byte, target uint64, options []byte) (*handler, work, error)
 	}
 	bound, err := h.bind(target, options)
 	return h, bound, err
+}
+
+func decodeNew[O any](text []byte) (*O, error) {
+	options := new(O)
+	return options, decode(text, options)
 }
 
 func decode(text []byte, into any) error {

@@ -61,10 +61,13 @@ type scanOptions struct {
 	IOBufferSize    int64 `json:"io_buffer_size"`
 	BatchReadahead  int   `json:"batch_readahead"`
 	WantsStats      bool  `json:"scan_stats_callback"`
+
+	// Apart names the option whose text is the binary argument, so that the options stay the same from query to query.
+	Apart string `json:"apart"`
 }
 
 func registerPlan(name string, use func(*call, engine.Plan) (any, error)) {
-	registerShort(name, func(c *call, ds *engine.Dataset, options scanOptions) (any, error) {
+	registerRepeated(name, func(c *call, ds *engine.Dataset, options scanOptions) (any, error) {
 		request, err := options.request(c, ds)
 		if err != nil {
 			return nil, err
@@ -85,6 +88,13 @@ func (o *scanOptions) request(c *call, ds *engine.Dataset) (request engine.Reque
 		BatchSize: o.BatchSize, BatchBytes: o.BatchBytes, StrictBatchSize: o.StrictBatchSize,
 		IOBufferSize: o.IOBufferSize, BatchReadahead: o.BatchReadahead, OnlyListedScores: o.OnlyListedScores,
 		TextFilter: o.TextFilter, Rows: (*engine.RowSet)(o.Allowed), ExceptRows: (*engine.RowSet)(o.Blocked),
+	}
+	switch {
+	case o.Apart == "filter":
+		request.Filter.SQL = string(c.binary)
+	case o.Apart == "full_text_query" && o.Text != nil:
+		request.Text = new(*o.Text)
+		request.Text.Text = string(c.binary)
 	}
 	if o.WantsStats {
 		request.OnEnd = func(stats engine.ScanStats) { c.epilogue.Store(scanStats(stats)) }

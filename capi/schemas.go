@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"hash/maphash"
 	"sync"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -22,12 +23,21 @@ type schemaTable struct {
 	seed          maphash.Seed
 	mutex         sync.Mutex
 	recent, older map[uint64]*arrow.Schema
+	last          atomic.Pointer[namedSchema] // a run of like queries shares one
+}
+
+type namedSchema struct {
+	schema *arrow.Schema
+	id     uint64
 }
 
 var schemas = schemaTable{seed: maphash.MakeSeed(), recent: map[uint64]*arrow.Schema{}}
 
 // intern returns the name of a schema, which find knows until schemasKept others have come.
 func (t *schemaTable) intern(schema *arrow.Schema) uint64 {
+	if last := t.last.Load(); last != nil && last.schema == schema {
+		return last.id
+	}
 	content := appendMetadata(make([]byte, 0, 1024), schema.Metadata())
 	for i := range schema.NumFields() {
 		content = appendField(content, schema.Field(i))
@@ -41,6 +51,7 @@ func (t *schemaTable) intern(schema *arrow.Schema) uint64 {
 		}
 		t.recent[id] = schema
 	}
+	t.last.Store(&namedSchema{schema, id})
 	return id
 }
 

@@ -12,7 +12,7 @@ import (
 
 // All of these get their numbers as the binary argument.
 func init() {
-	registerShort("take", take)
+	registerRepeated("take", take)
 	registerShort("blobs.open", openBlobs)
 	registerShort("blobs.read", readBlobs)
 }

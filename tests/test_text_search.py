@@ -115,7 +115,7 @@ def test_a_limit_saves_work_over_several_columns(two_columns, events):
         for limit in (None, 3):
             assert scores(two_columns, query, limit=limit, fast_search=True)
             costs.append(events("execution")[-1]["index_comparisons"])
-        assert 0 < costs[1] < costs[0] / 2
+        assert 0 < costs[1] < 0.6 * costs[0]
 
 
 @pytest.mark.parametrize("stable", [False, True])

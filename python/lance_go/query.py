@@ -42,6 +42,9 @@ class FullTextOperator(Enum):
     OR = "OR"
 
 
+_AND, _OR = FullTextOperator
+
+
 class DocumentGranularity(str, Enum):
     """What counts as one document: a row, or each element of its list."""
 
@@ -95,14 +98,16 @@ class MatchQuery(FullTextQuery):
         prefix_length: int = 0,
         document_granularity: DocumentGranularity | None = None,
     ) -> None:
-        self._inner = {
-            **_leaf("match", query, column, document_granularity),
-            "boost": _factor("boost", boost),
-            "all_words": FullTextOperator(operator) is FullTextOperator.AND,
-            "fuzziness": count("fuzziness", fuzziness or 0),
-            "max_expansions": count("max_expansions", max_expansions),
-            "prefix_length": count("prefix_length", prefix_length),
-        }
+        # What has its default is left out, which spares most queries the checks.
+        self._inner = inner = _leaf("match", query, column, document_granularity)
+        if boost != 1:
+            inner["boost"] = _factor("boost", boost)
+        if operator is _AND or (operator is not _OR and FullTextOperator(operator) is _AND):
+            inner["all_words"] = True
+        if fuzziness or max_expansions != 50 or prefix_length != 0:
+            inner["fuzziness"] = count("fuzziness", fuzziness or 0)
+            inner["max_expansions"] = count("max_expansions", max_expansions)
+            inner["prefix_length"] = count("prefix_length", prefix_length)
 
     def query_type(self) -> FullTextQueryType:
         """Say which kind of query this is."""
@@ -183,7 +188,7 @@ class CombinedFieldsQuery(FullTextQuery):
         operator: FullTextOperator = FullTextOperator.OR,
     ) -> None:
         parts = _matches(query, columns, boosts, operator)
-        if any(part["boost"] < 1 for part in parts):
+        if any(part.get("boost", 1) < 1 for part in parts):
             raise ValueError(f"the boosts of a CombinedFieldsQuery must be 1 or more, not {boosts}")
         self._inner = {"kind": "combined_fields", "should": parts}
 
@@ -211,9 +216,12 @@ class BooleanQuery(FullTextQuery):
 def _leaf(
     kind: str, query: str, column: str, granularity: DocumentGranularity | None
 ) -> dict[str, Any]:
-    if not checked("column", column, str):
+    if type(column) is not str or type(query) is not str:
+        checked("column", column, str)
+        checked("query", query, str)
+    if not column:
         raise ValueError("the name of the column to search is empty")
-    leaf = {"kind": kind, "text": checked("query", query, str), "column": column}
+    leaf: dict[str, Any] = {"kind": kind, "text": query, "column": column}
     if granularity is not None:
         leaf["document_granularity"] = DocumentGranularity(granularity).value
     return leaf

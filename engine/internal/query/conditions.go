@@ -46,7 +46,7 @@ func (p *Plan) bindConditions(ctx context.Context) error {
 		c.before.filter = both(c.before.filter, p.scope.notAmong(r.ExceptRows))
 	}
 	if r.TextFilter != nil {
-		written.text, err = bindText(ctx, p.source, r.TextFilter, r.FastSearch)
+		written.text, err = p.bindText(ctx, r.TextFilter)
 	}
 	return err
 }

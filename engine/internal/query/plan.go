@@ -60,7 +60,7 @@ func Prepare(ctx context.Context, source Source, request Request) (*Plan, error)
 func (p *Plan) bindSearch(ctx context.Context) (err error) {
 	r := &p.request
 	if r.Text != nil {
-		p.text, err = bindText(ctx, p.source, r.Text, r.FastSearch)
+		p.text, err = p.bindText(ctx, r.Text)
 	}
 	if r.Nearest != nil && err == nil {
 		p.nearest, err = bindNearest(ctx, p.source, r)

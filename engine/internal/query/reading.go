@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -134,8 +135,8 @@ type portion struct {
 // piped hands out the batches of a pipeline's jobs.
 type piped struct {
 	schema   *arrow.Schema
-	pipeline *sched.Pipeline[portion]
-	ctx      context.Context // the run's
+	pipeline *sched.Pipeline[portion] // nil if current is the only job's
+	ctx      context.Context          // the run's
 	cleanUp  func()
 	current  portion
 	err      error // met while looking ahead
@@ -148,6 +149,8 @@ func (s *piped) Next(ctx context.Context) (_ arrow.RecordBatch, err error) {
 		switch {
 		case s.err != nil:
 			err = s.err
+		case s.current.rest == nil && s.pipeline == nil:
+			err = io.EOF
 		case s.current.rest == nil:
 			s.current, err = s.pipeline.Next(ctx)
 		default:
@@ -165,6 +168,9 @@ func (s *piped) Next(ctx context.Context) (_ arrow.RecordBatch, err error) {
 
 func (s *piped) ready() bool {
 	for len(s.current.batches) == 0 && s.err == nil {
+		if s.pipeline == nil {
+			return s.current.rest == nil
+		}
 		if s.current.rest != nil || !s.pipeline.Ready() {
 			return false
 		}
@@ -174,7 +180,9 @@ func (s *piped) ready() bool {
 }
 
 func (s *piped) close(ctx context.Context) {
-	s.pipeline.Close(ctx)
+	if s.pipeline != nil {
+		s.pipeline.Close(ctx)
+	}
 	s.current.release()
 	s.current = portion{}
 	s.cleanUp()

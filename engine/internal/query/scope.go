@@ -23,6 +23,7 @@ type scope struct {
 	// everything is the projection of all the table's columns, which most queries share.
 	everything func() (*projection, error)
 	last       atomic.Pointer[recentProjection]
+	lastText   atomic.Pointer[boundLeaf]
 	// scored keeps the wider scopes of searches, by the names of their scores.
 	scored sync.Map
 }

@@ -70,19 +70,43 @@ type textColumn struct {
 	elements bool
 }
 
-func bindText(ctx context.Context, source Source, query *TextSearch, indexedOnly bool) (*textSearch, error) {
-	s := &textSearch{snapshot: source.Snapshot, query: query, columns: map[string]textColumn{}, indexedOnly: indexedOnly}
-	if err := s.query.Check(); err != nil {
+// boundLeaf is the column that a lone leaf turned out to search, which does not depend on its words.
+type boundLeaf struct {
+	known       *catalog.Catalog
+	asked       string
+	granularity text.Granularity
+
+	column  string
+	columns map[string]textColumn
+}
+
+func (p *Plan) bindText(ctx context.Context, query *TextSearch) (*textSearch, error) {
+	s := &textSearch{snapshot: p.source.Snapshot, query: query, indexedOnly: p.request.FastSearch}
+	if err := query.Check(); err != nil {
 		return nil, err
 	}
-	known, err := catalog.Of(ctx, source.Snapshot, source.Indices)
+	known, err := catalog.Of(ctx, s.snapshot, p.source.Indices)
 	if err != nil {
 		return nil, err
 	}
-	if s.query.IsLeaf() && s.query.Column == "" {
+	last := p.scope.lastText.Load()
+	if last != nil && query.IsLeaf() && last.known == known && last.asked == query.Column &&
+		last.granularity == query.Granularity {
+		if query.Column != last.column {
+			s.query = new(*query)
+			s.query.Column = last.column
+		}
+		s.columns, s.elements = last.columns, last.columns[last.column].elements
+		return s, nil
+	}
+	s.columns = map[string]textColumn{}
+	if query.IsLeaf() && query.Column == "" {
 		err = s.spreadOverIndexed(ctx, known)
 	} else {
-		err = s.resolveColumns(ctx, known, s.query, "")
+		err = s.resolveColumns(ctx, known, query, "")
+	}
+	if err == nil && s.query.IsLeaf() {
+		p.scope.lastText.Store(&boundLeaf{known, query.Column, query.Granularity, s.query.Column, s.columns})
 	}
 	return s, err
 }

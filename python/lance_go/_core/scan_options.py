@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from .._ffi.errors import refuse
+from .._ffi.wire import remembering
 from .base import FragmentBase
 from .checks import RowNumbers, at_least, packed
 from .filters import filter_option
@@ -92,6 +93,8 @@ def _row_set(ids: bytes | RowNumbers) -> dict[str, pa.Buffer]:
 def split_filter(arguments: dict[str, Any]) -> dict[str, Any]:
     """Move a text query in `filter` to `search_filter`, and leave the expression, if any."""
     parts = arguments.get("filter")
+    if parts is None or type(parts) is str:
+        return arguments
     if isinstance(parts, EngineQuery):
         parts = {"search_filter": parts}
     if not isinstance(parts, dict):
@@ -134,21 +137,54 @@ _LEAST = {
 _HINTS = {"fragment_readahead", "scan_in_order", "use_stats", "late_materialization", "use_threads"}
 
 
+# The arguments of small queries, all of which are plain values.
+_PLAIN = {
+    *_LEAST,
+    *(name for name, convert in _CONVERSIONS.items() if convert is bool),
+    *("columns", "filter", "nearest", "full_text_query", "apart"),
+}
+
+
 def scan_options(
-    schema: pa.Schema, arguments: Mapping[str, Any]
-) -> tuple[dict[str, Any], bytes | None]:
-    """Return the options, and the binary argument. No argument may be None."""
+    schema: pa.Schema, arguments: dict[str, Any]
+) -> tuple[dict[str, Any], object, bytes | None]:
+    """Return the options, what to send for them, and the binary argument. No argument may be None.
+
+    The binary argument is what changes from one query to the next: its vectors, words or filter.
+    Both sides then know the rest from an earlier call.
+    """
+    shape, binary = arguments.copy(), None
+    if "apart" in shape:
+        raise _unknown("apart")
+    if "full_text_query" in shape:
+        query = shape["full_text_query"] = query_options(shape["full_text_query"])
+        if "text" in query and "nearest" not in shape:
+            binary = query["text"].encode()
+            shape["full_text_query"], shape["apart"] = {**query, "text": ""}, "full_text_query"
+    if "nearest" in shape:
+        shape["nearest"], binary = nearest_options(schema, shape["nearest"])
+    elif binary is None and type(shape.get("filter")) is str:
+        binary, shape["apart"] = shape.pop("filter").encode(), "filter"
+    if shape.keys() <= _PLAIN:
+        options, sent = _convert_again(shape)
+    else:
+        options = sent = _convert(shape)
+    return options, sent, binary
+
+
+def _unknown(name: str) -> ValueError:
+    return ValueError(f"default_scan_options has {name!r}, which is no argument of a scan")
+
+
+def _convert(arguments: dict[str, Any]) -> dict[str, Any]:
     options: dict[str, Any] = {}
-    binary = None
     for name, value in arguments.items():
         if convert := _CONVERSIONS.get(name):
             options[name] = convert(value)
         elif name in _LEAST:
             options[name] = at_least(_LEAST[name], name, value)
-        elif name == "nearest":
-            options[name], binary = nearest_options(schema, value)
-        elif name == "full_text_query":
-            options[name] = query_options(value)
+        elif name in ("nearest", "full_text_query", "apart"):
+            options[name] = value
         elif name == "fragment_readahead":
             at_least(0, name, value)
         elif name == "index_segments":
@@ -158,5 +194,8 @@ def scan_options(
         elif name == "ignored_scalar_indices":
             refuse(ignored_scalar_indices=value or None)
         elif name not in _HINTS:
-            raise ValueError(f"default_scan_options has {name!r}, which is no argument of a scan")
-    return options, binary
+            raise _unknown(name)
+    return options
+
+
+_convert_again = remembering(_convert)

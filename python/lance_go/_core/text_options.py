@@ -100,7 +100,9 @@ class EngineQuery:
 
 def query_options(query: Any) -> dict[str, Any]:
     """Turn a scan's `full_text_query` into the engine's textOptions."""
-    if isinstance(query, Mapping):
+    if isinstance(query, EngineQuery):
+        return query._inner
+    if type(query) is not str and isinstance(query, Mapping):
         return _with_snippets(**query)
     return _search(query)
 

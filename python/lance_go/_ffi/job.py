@@ -23,7 +23,7 @@ Server: TypeAlias = "Callable[[Any, pa.RecordBatch | None], Any]"
 _PATIENCE = 0.5
 
 _idle_frames: list[Frame] = []
-_import_batch = pa.RecordBatch._import_from_c
+_import_batch, _table_of = pa.RecordBatch._import_from_c, pa.Table.from_batches
 
 
 def _interrupt_flag(library: Library) -> int:
@@ -46,6 +46,50 @@ def _flag_for_handler() -> int:
     return loader.STEPPED if callable(handler) else 0
 
 
+def _idle_frame() -> Frame:
+    try:
+        return _idle_frames.pop()
+    except IndexError:
+        return Frame()
+
+
+def collect(
+    library: Library,
+    name: str,
+    target: int,
+    options: object,
+    binary: bytes | None,
+    errors: Overrides | None,
+    on_end: Callable[[Any], None] | None,
+) -> pa.Table:
+    """Run a job to its end, and return its batches. A small, quiet one needs no `Job`."""
+    flags = loader.COLLECT | _interrupt_flag(library)
+    if events.anyone_listens():
+        flags |= loader.LISTENING
+    text, size, frame = wire.encode(options), len(binary) if binary else 0, _idle_frame()
+    try:
+        status = library.start(frame.address, flags, name.encode(), target, text, binary, size)
+        _, schema_number, count, reply, _ = HEADER.unpack_from(frame.memory)
+        table = None
+        if status == DONE and count <= 1 and schema_number and not reply:
+            schema = wire.schema_of(schema_number)
+            table = _table_of((_import_batch(frame.batches, schema),) if count else (), schema)
+            frame.memory[1] = frame.memory[2] = 0
+        else:
+            job = Job(library, loader.COLLECT, frame)
+            job.errors, job.on_end = errors, on_end
+    except BaseException:
+        with Job(library, loader.COLLECT, frame) as job:  # It cancels what has begun.
+            job.on_end = on_end
+            raise
+    if table is not None:
+        _idle_frames.append(frame)
+        return table
+    with job:
+        job._take(status)
+        return job.collect()
+
+
 class Job:
     """A job and its frame. Use it in `with`, and step it while it is `running`."""
 
@@ -65,14 +109,11 @@ class Job:
     _input_schema: pa.Schema
     _input_left: int | None  # batches, if they are all in memory
 
-    def __init__(self, library: Library, flags: int = 0) -> None:
+    def __init__(self, library: Library, flags: int = 0, frame: Frame | None = None) -> None:
         self.library = library
         self.batches: list[pa.RecordBatch] = []
         self._flags = flags | loader.LISTENING if events.anyone_listens() else flags
-        try:
-            self._frame = _idle_frames.pop()
-        except IndexError:
-            self._frame = Frame()
+        self._frame = frame or _idle_frame()
 
     def __enter__(self) -> Job:
         return self
@@ -98,6 +139,11 @@ class Job:
     def step(self) -> None:
         flags = self._flags | self._input_flag | _interrupt_flag(self.library)
         self._take(self.library.step(self._frame.address, flags, self._answer))
+
+    def collect(self) -> pa.Table:
+        while self.running:
+            self.step()
+        return _table_of(self.batches, self.schema)
 
     def into_reader(self) -> pa.RecordBatchReader:
         """Give an unread job away, as a bare Arrow C stream."""

@@ -20,7 +20,7 @@ import pyarrow as pa
 from . import events, hooks, loader
 from .bars import ProgressBar
 from .errors import Overrides
-from .job import Job, Server, Source
+from .job import Job, Server, Source, collect
 from .wire import Handle, arrow_value, schema_of
 
 __all__ = ["Handle", "Source", "arrow_value", "batches", "call", "reader", "schema_of", "table"]
@@ -52,11 +52,15 @@ def _call_as_configured(library: loader.Library, name: str, options: object = No
         return job.value
 
 
-def _job(flags: int, errors: Overrides | None) -> Job:
+def _library() -> loader.Library:
     library = loader.current
     if library is None or library.settings_hash() != library.configured_for:
-        library = loader.load(_configure)
-    job = Job(library, flags)
+        return loader.load(_configure)
+    return library
+
+
+def _job(flags: int, errors: Overrides | None) -> Job:
+    job = Job(_library(), flags)
     job.errors = errors
     return job
 
@@ -93,21 +97,20 @@ def table(
     name: str,
     target: Handle | None = None,
     options: object = None,
-    *,
     binary: bytes | None = None,
-    source: Source | None = None,
     errors: Overrides | None = None,
     on_end: Callable[[Any], None] | None = None,
+    source: Source | None = None,
 ) -> pa.Table:
     """Run a handler that returns a stream, and collect the batches."""
+    number = target.checked() if target else 0
+    if source is None:
+        return collect(_library(), name, number, options, binary, errors, on_end)
     with _job(loader.COLLECT, errors) as job:
         job.on_end = on_end
-        if source is not None:
-            job.feed(source)
-        job.start(name, target.checked() if target else 0, options, binary)
-        while job.running:
-            job.step()
-        return pa.Table.from_batches(job.batches, job.schema)
+        job.feed(source)
+        job.start(name, number, options, binary)
+        return job.collect()
 
 
 def batches(

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import base64
 import json
+import marshal
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from . import loader
 
+Options: TypeAlias = dict[str, Any]
+
+_OPTIONS_KEPT, _LONGEST_ARGUMENTS_KEPT = 256, 2048
 _SCHEMAS_KEPT = 512
 _schemas: dict[int, pa.Schema] = {}
 
@@ -123,5 +127,37 @@ _encoder = json.JSONEncoder(
 )
 
 
+class Encoded(bytes):
+    """Options that are JSON already."""
+
+
 def encode(value: object) -> bytes | None:
-    return None if value is None else _encoder.encode(value).encode()
+    if value is None or type(value) is Encoded:
+        return value
+    return _encoder.encode(value).encode()
+
+
+def remembering(convert: Callable[[Any], Options]) -> Callable[[Any], tuple[Options, object]]:
+    """Spare a run of like calls the work of `convert`, which makes options of plain arguments.
+
+    The function returned gives the options, which must not be changed, and what to send for them.
+    """
+    known: dict[bytes, tuple[Options, object]] = {}
+
+    def converted(arguments: Any) -> tuple[Options, object]:
+        try:
+            key = marshal.dumps(arguments, 2)  # Unlike a tuple, it tells 1 from 1.0 and from True.
+        except ValueError:
+            key = b""
+        found = known.get(key)
+        if found is not None:
+            return found
+        options = convert(arguments)
+        if not 0 < len(key) <= _LONGEST_ARGUMENTS_KEPT:
+            return options, options
+        if len(known) >= _OPTIONS_KEPT:
+            known.clear()
+        found = known[key] = options, Encoded(_encoder.encode(options).encode())
+        return found
+
+    return converted

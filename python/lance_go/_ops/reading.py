@@ -13,16 +13,20 @@ from .._core.scan_options import Columns, columns_option
 from .._core.snapshot import Snapshot
 from .._ffi import native
 from .._ffi.errors import MISSING_FILE
+from .._ffi.wire import remembering
 
 
 def take_rows(
     snapshot: Snapshot, rows: RowNumbers, columns: Columns | None, options: dict[str, Any]
 ) -> pa.Table:
-    if columns is not None:
-        options["columns"] = columns_option(columns)
-    return native.table(
-        "take", snapshot.handle, options or None, binary=packed(rows), errors=MISSING_FILE
-    )
+    sent = _take_options((columns, options))[1] if options or columns is not None else None
+    return native.table("take", snapshot.handle, sent, packed(rows), MISSING_FILE)
+
+
+@remembering
+def _take_options(arguments: tuple[Columns | None, dict[str, Any]]) -> dict[str, Any]:
+    columns, options = arguments
+    return options if columns is None else {**options, "columns": columns_option(columns)}
 
 
 def addresses_of(snapshot: Snapshot, row_ids: RowNumbers) -> pa.UInt64Array:

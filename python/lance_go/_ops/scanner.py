@@ -49,8 +49,9 @@ class LanceScanner:
 
     def __init__(self, snapshot: Snapshot, arguments: dict[str, Any]) -> None:
         self._snapshot, self._arguments = snapshot, split_filter(arguments)
-        self._options, self._binary = scan_options(snapshot.schema, self._arguments)
+        self._options, self._sent, self._binary = scan_options(snapshot.schema, self._arguments)
         self._has_expression = "Arrow" in self._options.get("filter", ())
+        self._errors = _EXPRESSION_ERRORS if self._has_expression else MISSING_FILE
 
     def __reduce__(self) -> Any:
         return LanceScanner, (self._snapshot, self._arguments)
@@ -60,8 +61,8 @@ class LanceScanner:
         return LanceScanner(self._snapshot, {k: v for k, v in arguments.items() if v is not None})
 
     def _run(self, how: Callable[..., Any], handler: str, **extras: Any) -> Any:
-        extras["errors"] = _EXPRESSION_ERRORS if self._has_expression else MISSING_FILE
-        return how(handler, self._snapshot.handle, self._options, binary=self._binary, **extras)
+        handle = self._snapshot.handle
+        return how(handler, handle, self._sent, binary=self._binary, errors=self._errors, **extras)
 
     def _report(self, counts: dict[str, int]) -> None:
         others = {"output_rows": counts.pop("output_rows")}
@@ -97,7 +98,7 @@ class LanceScanner:
         condition = PyarrowFilter(arguments["filter"], names + _VIRTUAL_COLUMNS)
         unfiltered = self._with(filter=None, limit=None, offset=None)
         columns = unfiltered._options.get("columns", [{"Name": name} for name in names])
-        unfiltered._options["columns"] = columns + condition.extra_columns()
+        unfiltered._sent = {**unfiltered._options, "columns": columns + condition.extra_columns()}
         batches = condition.run(
             unfiltered.to_batches(), self._options.get("offset", 0), self._options.get("limit")
         )
@@ -119,7 +120,8 @@ class LanceScanner:
     def to_table(self) -> pa.Table:
         """Read the whole result into memory."""
         try:
-            return self._run(native.table, "scan.rows", on_end=self._report)
+            handle, report = self._snapshot.handle, self._report
+            return native.table("scan.rows", handle, self._sent, self._binary, self._errors, report)
         except NotImplementedError:
             if not self._needs_pyarrow():
                 raise
