@@ -1,4 +1,4 @@
-// Package huffman decodes the literals of a zstd block, as RFC 8878 defines them, where they are few.
+// Package huffman decodes the literals and the sequences of a zstd block, as RFC 8878 defines them, where they are few.
 //
 // Making the table then costs more than using it, above all for text whose bytes reach far up the alphabet, as Chinese
 // does. So this sorts the symbols by masks, where a general decoder counts them one by one.

@@ -77,11 +77,11 @@ func (t *states) read(data []byte) (log, size int) {
 	if at > 8*min(len(data), 15) {
 		return 0, 0
 	}
-	t.fill(&shares, log)
+	t.fill(shares[:], log)
 	return log, (at + 7) / 8
 }
 
-func (t *states) fill(shares *[longestCode + 1]int, log int) {
+func (t *states) fill(shares []int, log int) {
 	size := 1 << log
 	end := size
 	for weight, share := range shares {
