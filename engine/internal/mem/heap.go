@@ -23,6 +23,7 @@ type pageHeap struct {
 	arenas []*arena     // by address
 	lent   atomic.Int64 // bytes handed out, whether in use or waiting in a class
 	mapped atomic.Int64 // ever
+	faults faultTimer
 }
 
 // arena is one mapping. A block larger than arenaSize gets one to itself.
@@ -54,6 +55,16 @@ func (h *pageHeap) alloc(size int) []byte {
 	if block := h.reuse(size); block != nil {
 		return block
 	}
+	block := h.fresh(size)
+	if h.lent.Load() > timedFrom {
+		if small := h.faults.prepare(block, touch); small != nil {
+			askForSmallPages(small)
+		}
+	}
+	return block
+}
+
+func (h *pageHeap) fresh(size int) []byte {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	for {
@@ -109,6 +120,9 @@ func (h *pageHeap) scavenge() {
 			if start, end := (free.start+systemPage-1)&-systemPage, free.end&-systemPage; start < end {
 				_ = unix.Madvise(a.bytes[start:end], unix.MADV_DONTNEED) // Failing only keeps the memory.
 			}
+		}
+		if len(a.warm) > 0 {
+			askForHugePages(a.mapping) // Their faults may be quick again.
 		}
 		a.warm = nil
 		return len(a.cold) == 1 && a.cold[0] == run{0, len(a.bytes)} && unix.Munmap(a.mapping) == nil

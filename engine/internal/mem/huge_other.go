@@ -2,4 +2,8 @@
 
 package mem
 
-func askForHugePages([]byte) {}
+import "time"
+
+func askForHugePages([]byte)     {}
+func askForSmallPages([]byte)    {}
+func touch([]byte) time.Duration { return 0 }

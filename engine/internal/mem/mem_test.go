@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -58,4 +59,19 @@ func TestIdleMemoryLeavesThePool(t *testing.T) {
 	blocks.sweep()
 	blocks.sweep()
 	require.Zero(t, blocks.heap.lent.Load())
+}
+
+func TestSmallPagesAreTakenOnlyWhileHugeOnesFaultSlowly(t *testing.T) {
+	mapping := make([]byte, 2*hugePageSize)
+	page := mapping[-address(mapping)%hugePageSize:][:hugePageSize]
+	var faults faultTimer
+	smallOf := func(pages int, fault time.Duration) (small int) {
+		for range pages {
+			small += len(faults.prepare(page, func([]byte) time.Duration { return fault })) / hugePageSize
+		}
+		return small
+	}
+	require.Zero(t, smallOf(1, slowFault)+smallOf(1, 0)+smallOf(1, slowFault)+smallOf(20, 0))
+	require.Equal(t, 2*smallStretch, smallOf(3+2*smallStretch, slowFault))
+	require.Zero(t, smallOf(20, 0))
 }
