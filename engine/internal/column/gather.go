@@ -81,6 +81,12 @@ func gather(sources []source, from []Pick) (arrow.ArrayData, error) {
 		gatherWords[uint32](&out, sources, from)
 	case kind == fixedLayout && width == 8:
 		gatherWords[uint64](&out, sources, from)
+	case kind == dictionaryLayout && shareEntries(sources):
+		[...]func(*Parts, []source, []Pick){
+			1: gatherWords[uint8], 2: gatherWords[uint16], 4: gatherWords[uint32], 8: gatherWords[uint64],
+		}[width](&out, sources, from)
+		out.Dictionary = sources[0].data.Dictionary()
+		out.Dictionary.Retain()
 	case kind == bitLayout:
 		out.Values = gatherBits(sources, from, func(s source) []byte { return s.buffer(1) })
 	case kind == bytesLayout:
@@ -100,11 +106,16 @@ func gather(sources []source, from []Pick) (arrow.ArrayData, error) {
 	}
 	if anyNulls(sources) {
 		out.Validity = gatherBits(sources, from, source.validity)
-		if kind, width := layoutOf(out.Type); kind == fixedLayout {
+		if kind, width := layoutOf(out.Type); kind == fixedLayout || kind == dictionaryLayout {
 			out.clearNullSlots(width)
 		}
 	}
 	return out.finish(err)
+}
+
+func shareEntries(sources []source) bool {
+	first := sourceOf(sources[0].data.Dictionary())
+	return !slices.ContainsFunc(sources, func(s source) bool { return !sameEntries(sourceOf(s.data.Dictionary()), first) })
 }
 
 // gatherBits takes a nil bitmap for one that is all set.

@@ -40,11 +40,15 @@ func (s sorting) sort(ctx context.Context, batches []arrow.RecordBatch) (sorted 
 	wanted := order[:min(int64(len(order)), s.limit)]
 	picks := make([]column.Pick, 0, min(len(wanted), s.batchRows))
 	for len(wanted) > 0 {
-		picks = picks[:0]
-		for size := int64(0); len(picks) < min(len(wanted), s.batchRows) && size <= s.batchBytes; {
-			row := wanted[len(picks)]
+		picks = picks[:min(len(wanted), s.batchRows)]
+		size := int64(0)
+		for i, row := range wanted[:len(picks)] {
 			home := homes[row]
-			picks, size = append(picks, column.Pick{Array: home, Row: row - firsts[home]}), size+rowBytes[home]
+			picks[i], size = column.Pick{Array: home, Row: row - firsts[home]}, size+rowBytes[home]
+			if size > s.batchBytes {
+				picks = picks[:i+1]
+				break
+			}
 		}
 		batch, err := s.gather(ctx, batches, picks)
 		// Fewer rows may fit in 32-bit offsets, or in a dictionary's keys.

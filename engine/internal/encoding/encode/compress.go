@@ -56,7 +56,7 @@ type levelChoice struct {
 }
 
 func (c *levelChoice) compress(out *buffer, raw []byte) {
-	const triedShare, longestTried = 32, 256 << 10
+	const triedShare, longestTried = 64, 128 << 10
 	c.seen += len(raw)
 	switch {
 	case c.fastest != nil && c.tried*triedShare < c.seen && len(raw) <= longestTried:
@@ -65,7 +65,7 @@ func (c *levelChoice) compress(out *buffer, raw []byte) {
 		c.trial.cut(0)
 		c.fastest.compress(c.trial, raw)
 		c.tried, c.usualSize, c.fastestSize = c.tried+len(raw), c.usualSize+out.size()-start, c.fastestSize+c.trial.size()
-	case c.fastestSize*100 < c.usualSize*108:
+	case c.fastestSize*100 < c.usualSize*115:
 		c.fastest.compress(out, raw)
 	default:
 		c.usual.compress(out, raw)

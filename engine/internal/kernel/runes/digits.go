@@ -18,6 +18,11 @@ func eightDigits(n uint64) uint64 {
 
 // AppendDigits appends a number, with zeros in front of one that has fewer digits than a width of 1 to 24.
 func AppendDigits(out []byte, n uint64, width int) []byte {
+	if n < 1e3 && width == 1 { // The length is known early, so that what follows need not wait for the digits.
+		skipped := (n-10)>>63 + (n-100)>>63
+		digits := n/100 | n/10%10<<8 | n%10<<16
+		return binary.LittleEndian.AppendUint32(out, uint32((digits|zeros)>>(8*skipped)))[:len(out)+3-int(skipped)]
+	}
 	if n >= 1e8 || width > 8 {
 		out = AppendDigits(out, n/1e8, max(width-8, 1))
 		return binary.LittleEndian.AppendUint64(out, eightDigits(n%1e8)|zeros)

@@ -1,6 +1,8 @@
 package runes
 
 import (
+	"bytes"
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"strconv"
@@ -35,14 +37,18 @@ func AppendFloat(out []byte, value float64, size int) []byte {
 	fraction := digits - whole*tens[places&31] // The power wraps only where there is no whole part.
 	out = append(out, '-')[:len(out)+int(pattern>>63)]
 	out = append(AppendDigits(out, whole, 1), '.')
-	if fraction == 0 {
-		return append(out, '0')
+	if places <= 16 || fraction == 0 {
+		fraction *= tens[(16-places)&31]
+	} else if rest := fraction % 1e16; rest != 0 {
+		out, fraction = AppendDigits(out, fraction/1e16, places-16), rest
+	} else {
+		return bytes.TrimRight(AppendDigits(out, fraction/1e16, places-16), "0")
 	}
-	for fraction%1e8 == 0 {
-		fraction, places = fraction/1e8, places-8
-	}
-	out = AppendDigits(out, fraction, places)
-	return out[:len(out)-bits.LeadingZeros64(eightDigits(fraction%1e8))/8]
+	// Both words have fixed places, so that neither waits for the other.
+	first, second := eightDigits(fraction/1e8), eightDigits(fraction%1e8)
+	out = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(out, first|zeros), second|zeros)
+	unused := bits.LeadingZeros64(second)
+	return out[:len(out)-(unused+bits.LeadingZeros64(first|1)&-(unused>>6))/8]
 }
 
 // shortest is Giulietti's Schubfach method, for exponents from -69 to -3, whose powers of five fit a word exactly.
