@@ -15,7 +15,7 @@ const (
 	classCount    = 64 * 8
 	sweepInterval = 1500 * time.Millisecond
 	// With more than this waiting in the classes, they are emptied before the heap maps more.
-	hoardLimit = 64 << 20
+	hoardLimit = 16 << 20
 )
 
 // classSize rounds up: to a power of two below a page, and then to whole pages in eight steps a doubling.
