@@ -117,7 +117,8 @@ func TestLostReplyLandsOnceAndLostRaceTriesAgain(t *testing.T) {
 			if call.Verb != "put" || !strings.HasSuffix(call.Path, ".manifest") {
 				return memory.None
 			}
-			if f.store.Inject(nil); fault == memory.None {
+			f.store.Inject(nil)
+			if fault == memory.None {
 				f.land(appendRows(100))
 			}
 			return fault

@@ -125,7 +125,8 @@ func zeroWord(t arrow.DataType) uint64 {
 
 // inPasses unites the results of n passes.
 func inPasses(n int, out []byte, pass func(i int, out []byte)) {
-	if pass(0, out); n > 1 {
+	pass(0, out)
+	if n > 1 {
 		scratch := mem.Alloc(len(out))
 		defer mem.Free(scratch)
 		for i := 1; i < n; i++ {

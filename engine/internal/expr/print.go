@@ -16,7 +16,8 @@ const longestText = 1000
 // String spells the expression as it will run, much like SQL, for plans and messages.
 func (e *Expr) String() string {
 	var p printer
-	if p.expr(e); p.full() {
+	p.expr(e)
+	if p.full() {
 		return strings.ToValidUTF8(p.String()[:longestText], "") + "..."
 	}
 	return p.String()
@@ -179,7 +180,8 @@ func (p *printer) within(e *Expr) {
 		case r.Low < 0:
 			side("<", r.HighOpen, r.High)
 		default:
-			if side(">", r.LowOpen, r.Low); r.High >= 0 {
+			side(">", r.LowOpen, r.Low)
+			if r.High >= 0 {
 				p.WriteString(" AND ")
 				side("<", r.HighOpen, r.High)
 			}

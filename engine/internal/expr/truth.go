@@ -28,7 +28,8 @@ func (t truth) array(rows int) arrow.Array {
 }
 
 func (t truth) negate(rows int) {
-	if column.InvertBits(t.yes, rows); t.unknown != nil {
+	column.InvertBits(t.yes, rows)
+	if t.unknown != nil {
 		column.AndNotBits(t.yes, t.unknown)
 	}
 }

@@ -45,13 +45,15 @@ func (e *Encoder) Encode(text []byte) ([]byte, error) {
 	e.text, e.at, e.members = text, 0, e.members[:0]
 	e.out = binary.BigEndian.AppendUint64(e.out[:0], scalarHeader<<32)
 	var entry uint32
-	if e.peek(); e.at < len(text) {
+	e.peek()
+	if e.at < len(text) {
 		var err error
 		if entry, err = e.value(0); err != nil {
 			return nil, err
 		}
 	}
-	if e.peek(); e.at < len(text) {
+	e.peek()
+	if e.at < len(text) {
 		return nil, e.errorf("there is more after the value")
 	}
 	if Kind(entry>>28) == Array {

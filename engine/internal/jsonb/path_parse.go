@@ -23,11 +23,13 @@ func ParsePath(text string) (*Path, error) {
 		}
 	}
 	path.steps = append(path.steps, p.steps()...)
-	if p.peek(); !p.failed && p.at < len(text) {
+	p.peek()
+	if !p.failed && p.at < len(text) {
 		p.at = 0
 		path.predicate = p.either()
 	}
-	if p.peek(); p.failed || p.at < len(text) {
+	p.peek()
+	if p.failed || p.at < len(text) {
 		return nil, errs.Invalid.Errorf("invalid JSON path %.200q near byte %d", text, p.at)
 	}
 	return path, nil
@@ -45,7 +47,8 @@ type pathParser struct {
 func (p *pathParser) expect(ok bool) { p.failed = p.failed || !ok }
 
 func (p *pathParser) acceptText(text string) bool {
-	if p.peek(); p.failed || !bytes.HasPrefix(p.text[p.at:], []byte(text)) {
+	p.peek()
+	if p.failed || !bytes.HasPrefix(p.text[p.at:], []byte(text)) {
 		return false
 	}
 	p.at += len(text)

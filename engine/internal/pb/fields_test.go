@@ -20,7 +20,8 @@ func TestFieldsEndWhereTheLibrarysDo(t *testing.T) {
 		fields := Fields{Rest: rest}
 		for len(rest) > 0 && !fields.Failed {
 			number, _, size := protowire.ConsumeField(rest)
-			if require.Equal(t, size > 0, fields.Next(), "%x", rest); size > 0 {
+			require.Equal(t, size > 0, fields.Next(), "%x", rest)
+			if size > 0 {
 				rest = rest[size:]
 				require.EqualValues(t, number, fields.Number())
 				require.Len(t, fields.Rest, len(rest))

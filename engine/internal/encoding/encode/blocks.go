@@ -103,7 +103,8 @@ func (e *encoder) dictionaryBlock(entries *values, pageSize int) ([]byte, *pb.Co
 	}
 	if general != nil && e.format == schema.Format22 {
 		compressed := e.out.buffer(plain.size())
-		if general.compress(compressed, plain.bytes); compressed.size() < smallest.size()*15/16 || e.hints.dictionaryCompression != "" {
+		general.compress(compressed, plain.bytes)
+		if compressed.size() < smallest.size()*15/16 || e.hints.dictionaryCompression != "" {
 			smallest, codec = compressed, general.around(entries.codec)
 		}
 	}

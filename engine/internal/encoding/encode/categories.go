@@ -107,7 +107,8 @@ func (e *encoder) withPlainNulls(a arrow.Array) (arrow.Array, error) {
 	}
 	keys := e.narrowed(c.keys, keyBits(a)).data
 	parts := column.Parts{Type: a.DataType(), Rows: a.Len(), Values: append(mem.Alloc(len(keys))[:0], keys...), Dictionary: c.entries.Data()}
-	if parts.Dictionary.Retain(); c.validity != nil {
+	parts.Dictionary.Retain()
+	if c.validity != nil {
 		parts.Validity = append(mem.Alloc(len(c.validity))[:0], c.validity...)
 	}
 	return e.temp.hold(parts.Array()), nil

@@ -79,7 +79,8 @@ func (e *encoder) constant(s *shredded, v *values, slot int) error {
 func (e *encoder) loneValue(v *values, slot int) []byte {
 	value := v.at(slot)
 	out := e.out.buffer(len(value) + 32)
-	if out.word(1+count(v.variable()), 4); v.variable() {
+	out.word(1+count(v.variable()), 4)
+	if v.variable() {
 		out.word(2*v.offsetBytes, 4)
 	}
 	out.word(len(value), 4)

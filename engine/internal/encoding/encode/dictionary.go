@@ -217,7 +217,8 @@ func (e *encoder) pick(v *values, slots []uint32) *values {
 		picked.offsets = append(allocWords[uint32](&e.temp, len(slots)+1)[:0], 0)
 	}
 	for _, slot := range slots {
-		if data.write(v.at(int(slot))); v.variable() {
+		data.write(v.at(int(slot)))
+		if v.variable() {
 			picked.offsets = append(picked.offsets, uint32(data.size()))
 		}
 	}

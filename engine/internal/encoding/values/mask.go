@@ -28,7 +28,8 @@ func (m *Mask) grow(n int) {
 
 // Repeat appends one bit n times.
 func (m *Mask) Repeat(set bool, n int) {
-	if m.grow(n); set && n > 0 {
+	m.grow(n)
+	if set && n > 0 {
 		first, last := (m.size-n)/8, len(m.bits)-1
 		m.bits[first] |= 0xFF << ((m.size - n) % 8)
 		memory.Set(m.bits[first+1:], 0xFF)

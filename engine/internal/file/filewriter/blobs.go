@@ -268,7 +268,8 @@ func descriptors(blobs []blob, secondGeneration bool) (arrow.Array, error) {
 	uris := column.NewStringBuilder(arrow.BinaryTypes.String, len(blobs))
 	defer uris.Free()
 	for row, value := range blobs {
-		if uris.Append([]byte(value.uri)); !value.null {
+		uris.Append([]byte(value.uri))
+		if !value.null {
 			column.SetBit(parts.Validity, row)
 		}
 	}

@@ -152,7 +152,8 @@ func (c conformer) conformChildren(field *schema.Field, a arrow.Array, isEntries
 			given := column.Child(a, at)
 			child, err := c.conformChild(field, member, given)
 			unchanged = unchanged && at == i && child == given
-			if given.Release(); err != nil {
+			given.Release()
+			if err != nil {
 				return nil, err
 			}
 			children[i] = child

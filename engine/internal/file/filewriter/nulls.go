@@ -35,7 +35,8 @@ func checkNulls(field *schema.Field, a arrow.Array, path string, format schema.F
 	for i, member := range field.Children {
 		child := column.Child(present, i)
 		err := checkNulls(member, child, path+"."+member.Name, format)
-		if child.Release(); err != nil {
+		child.Release()
+		if err != nil {
 			return err
 		}
 	}

@@ -51,7 +51,8 @@ func write(t *testing.T, in *memory.Store, field arrow.Field, options filewriter
 		a.Retain()
 		batch := batchOf(field, a)
 		err := w.Write(t.Context(), batch)
-		if batch.Release(); err != nil {
+		batch.Release()
+		if err != nil {
 			return err
 		}
 	}

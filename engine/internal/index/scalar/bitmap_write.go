@@ -139,7 +139,8 @@ func (w *bitmapWriter) add(ctx context.Context, k key, set *rowset.Builder) erro
 		return nil
 	}
 	w.keys.add(k)
-	if w.addSet(set); len(w.sets.data)+len(w.keys.data) < 1<<20 {
+	w.addSet(set)
+	if len(w.sets.data)+len(w.keys.data) < 1<<20 {
 		return nil
 	}
 	return w.flush(ctx)

@@ -152,7 +152,8 @@ func (r records) sortCached(pairs, spare []pair, depth int) {
 func (r records) sortByDigit(pairs, spare []pair, depth int, least, most uint64) {
 	d, values := digitOf(least, most, min(bits.Len(uint(len(pairs)))+1, laterDigit))
 	var ends [1 << laterDigit]uint32
-	if d.partition(pairs, spare, ends[:values]); d.shift == 0 && r == nil {
+	d.partition(pairs, spare, ends[:values])
+	if d.shift == 0 && r == nil {
 		return
 	}
 	start := uint32(0)

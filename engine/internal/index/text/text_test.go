@@ -164,7 +164,8 @@ func TestEveryFailedCallIsReportedAndLeavesNoFile(t *testing.T) {
 		})
 		old.Cache, old.Table.Cache = newCache(), newCache()
 		_, err := write(t.Context(), files, index.Job{Like: old, Old: []index.Old{{Segment: old, Translate: func([]uint64) {}}}, New: texts{all: all}})
-		if files.Inject(nil); calls.Load() < failing {
+		files.Inject(nil)
+		if calls.Load() < failing {
 			require.NoError(t, err)
 			require.Greater(t, failing, int64(10))
 			return

@@ -116,7 +116,8 @@ func (s Shape) CheckQuery(metric distance.Metric, query []float32) ([]float32, e
 		}
 	case distance.Float16:
 		rounded := make([]float32, s.Dim)
-		if s.Element.Widen(rounded, s.Element.Narrow(query)); finite(rounded) {
+		s.Element.Widen(rounded, s.Element.Narrow(query))
+		if finite(rounded) {
 			query = rounded
 		}
 	}

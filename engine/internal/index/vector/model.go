@@ -135,7 +135,8 @@ func (s *settings) toPoint(point []float32, stored []byte) bool {
 		unpackBits(point, stored)
 		return true
 	}
-	if s.shape.Element.Widen(point, stored); s.metric == distance.Cosine {
+	s.shape.Element.Widen(point, stored)
+	if s.metric == distance.Cosine {
 		return distance.Normalize(point)
 	}
 	return finite(point)
