@@ -221,3 +221,16 @@ def test_columns_line_up_in_chinese(tmp_path, capsys):
     main(["head", str(tmp_path)])
     lines = capsys.readouterr().out.splitlines()
     assert {len(line.encode("gbk")) for line in lines} == {43}  # GBK has a byte for each cell.
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_exported_bytes_can_be_appended_again(run, tmp_path, name):
+    values = [b"\xfb\xef\xbe", None, b"\xd7\x6d\xf8"]  # In base64, "++++" and "1234".
+    columns = {"id": [1, 2, 3], "bytes": values, "图": lance.blob_array(values)}
+    lance.write_dataset(columns | {"fixed": pa.array(values, pa.binary(3))}, "t")
+    before = stored()
+    run("export", name)
+    run("import", name, "--mode", "append")
+    assert stored() == before * 2
+    (tmp_path / "odd.csv").write_text("id,bytes\n1,not base64\n")
+    assert "base64" in run("import", "odd.csv", "--mode", "append")

@@ -37,7 +37,18 @@ def read(path: Path, form: str, arguments: Namespace, table: pa.Schema | None) -
     with duckdb_session() as session, _in_utf8(path, arguments.encoding) as readable:
         # DuckDB would take the name for a pattern.
         name = glob.escape(str(readable.absolute()))
-        yield (_csv if form == "csv" else _json)(session, name, arguments, pa.schema(table or []))
+        columns = pa.schema(table or [])
+        rows = (_csv if form == "csv" else _json)(session, name, arguments, columns)
+        # An export writes bytes so, in CSV perhaps after a quote that keeps them from being a formula.
+        coded = [identifier(f.name) for f in columns if _holds_bytes(f) and f.name in rows.columns]
+        decoded = [f"from_base64(ltrim({column}::VARCHAR, '''')) AS {column}" for column in coded]
+        yield rows.project(f"* REPLACE ({', '.join(decoded)})") if decoded else rows
+
+
+def _holds_bytes(field: pa.Field) -> bool:
+    checks = pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary
+    is_blob = getattr(field.type, "extension_name", None) == "lance.blob.v2"
+    return is_blob or any(check(field.type) for check in checks)
 
 
 @contextlib.contextmanager
@@ -84,7 +95,7 @@ def _types_of(table: pa.Schema, names: Iterable[str]) -> dict[str, str]:
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         if hasattr(kind, "value_field") and pa.types.is_floating(kind.value_type):
             types[field.name] = "DOUBLE[]"
-        elif pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        elif pa.types.is_string(kind) or pa.types.is_large_string(kind) or _holds_bytes(field):
             types[field.name] = "VARCHAR"
     return types
 
