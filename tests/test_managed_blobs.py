@@ -65,9 +65,11 @@ def test_rows_share_an_object_at_any_depth(tmp_path):
     builder.append_managed(shared.uri, 1, 3)
     builder.append_inline(b"inline")
     lists = pa.ListArray.from_arrays([0, 1, 4], builder.finish(), pa.list_(builder.field))
-    lance_go.write_dataset(pa.table({"id": [0, 1], "图": lists}, metadata=MANAGED), tmp_path)
+    vectors = pa.array([[1, 2], None], pa.list_(pa.float32(), 2))
+    boxes = pa.StructArray.from_arrays([vectors, lists], ["vector", "blobs"])
+    lance_go.write_dataset(pa.table({"id": [0, 1], "图": boxes}, metadata=MANAGED), tmp_path)
     clean(tmp_path, delete_unverified=True)
-    assert read(tmp_path) == [[b"shared"], [None, b"har", b"inline"]]
+    assert [box["blobs"] for box in read(tmp_path)] == [[b"shared"], [None, b"har", b"inline"]]
 
 
 @pytest.mark.parametrize(

@@ -177,3 +177,23 @@ def test_an_unreachable_endpoint_is_not_a_missing_table():
         with pytest.raises(ValueError, match="storage_options") as refusal:
             lance_go.dataset(f"s3://user:{SECRET}@bucket/table", storage_options=options)
     assert SECRET not in str(refusal.value)
+
+
+def test_managed_blobs_follow_a_branch_and_a_deep_clone_and_are_counted(place):
+    uri, options = place
+    session = lance_go.file.LanceFileSession(uri, storage_options=options)
+    writer = session.open_managed_blob_writer()
+    writer.write_blobs(pa.array([b"one", b"two"]))
+    field, column = writer.finish_column("图")
+    rows = pa.table([column], pa.schema([field], {"lance.blob.managed": "true"}))
+    ds = lance_go.write_dataset(rows, uri, storage_options=options, max_rows_per_file=1)
+    assert ds.io_stats_incremental().written_bytes > 1000
+    branch = ds.create_branch("实验")
+    branch.optimize.compact_files()
+    ds.truncate_table()
+    for each in (branch, ds):
+        each.cleanup_old_versions(timedelta(0), delete_unverified=True)
+    clone = branch.deep_clone(f"{uri}-copy", branch.version, storage_options=options)
+    assert ds.io_stats_snapshot().read_bytes > 1000
+    lance_go.LanceDataset.drop(uri, storage_options=options)
+    assert clone.to_table(blob_handling="all_binary")["图"].to_pylist() == [b"one", b"two"]

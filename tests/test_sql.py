@@ -208,3 +208,8 @@ def test_a_json_condition_reaches_the_scan(tmp_path):
         return ds.io_stats_snapshot().read_bytes
 
     assert cost("json_get_int(j, 'n') = 5") * 5 < cost("json_get(j, 'n') = '5'")
+
+
+def test_a_functions_error_is_its_message_alone(ds):
+    with pytest.raises(ValueError, match=r"^cannot compute json_get_int.*invalid JSON[^\n]*value$"):
+        rows(ds.sql("SELECT json_get_int(s, 'a') FROM dataset"))

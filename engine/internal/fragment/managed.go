@@ -20,13 +20,13 @@ type ManagedBlob struct {
 	NamesBase bool // the description has the id of a base, which means nothing in another table
 }
 
-// EachManagedBlob visits the objects that some descriptions name. Data is a column of a fragment, with blobs at any depth.
+// EachManagedBlob visits the objects that the descriptions in a column of a fragment name, at any depth.
 func EachManagedBlob(home table.Table, from *pb.Fragment, field *schema.Field, data arrow.ArrayData,
 	visit func(ManagedBlob),
 ) error {
 	if !field.IsBlobV2() {
-		for i, child := range data.Children() {
-			if err := EachManagedBlob(home, from, field.Children[i], child, visit); err != nil {
+		for i, child := range field.Children {
+			if err := EachManagedBlob(home, from, child, data.Children()[i], visit); err != nil {
 				return err
 			}
 		}
@@ -40,12 +40,13 @@ func EachManagedBlob(home table.Table, from *pb.Fragment, field *schema.Field, d
 		name string
 	}
 	var last object
+	bases, names := column.Values[uint32](descriptions.Field(3)), descriptions.Field(4).(*array.String)
 	for row := range descriptions.Len() {
 		kind := kindOf(descriptions, row)
 		if holder == nil || descriptions.IsNull(row) || kind != schema.BlobManaged && kind != schema.BlobManagedInBase {
 			continue
 		}
-		next := object{kind, column.Values[uint32](descriptions.Field(3))[row], descriptions.Field(4).(*array.String).Value(row)}
+		next := object{kind, bases[row], names.Value(row)}
 		if next == last {
 			continue
 		}

@@ -39,7 +39,8 @@ func ManagedBlobs(ctx context.Context, snapshot *table.Snapshot, f *table.Fragme
 	}
 	return plan.Run(ctx).Drain(ctx, func(batch arrow.RecordBatch) error {
 		for i, field := range fields {
-			if err := fragment.EachManagedBlob(snapshot.Table, f.Wire, field, batch.Column(i).Data(), visit); err != nil {
+			err := fragment.EachManagedBlob(snapshot.Table, f.Wire, field, batch.Column(i).Data(), visit)
+			if err != nil {
 				return err
 			}
 		}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import os
 import re
@@ -22,6 +23,8 @@ from .sql_pushdown import scan_arguments
 
 # Each planning reads the clock anew, so such a query may keep other rows than its pushed filter.
 _READS_CLOCK = re.compile(r"now|current_|today", re.IGNORECASE)
+# How DataFusion spells the message of an exception that our Python code has raised under it.
+_OUR_ERROR = re.compile(r"""value: \w+\(('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\), traceback""")
 
 
 def _datafusion() -> Any:
@@ -40,7 +43,8 @@ def _as_value_errors() -> Iterator[None]:
     except Exception as error:
         if type(error) is not Exception:
             raise
-        raise ValueError(str(error)) from None
+        ours = _OUR_ERROR.search(str(error))
+        raise ValueError(ast.literal_eval(ours[1]) if ours else str(error)) from None
 
 
 def _as_dataset(snapshot: Snapshot, arguments: dict[str, Any], schema: pa.Schema) -> Any:

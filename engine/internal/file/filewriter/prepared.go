@@ -50,7 +50,8 @@ func (b *blobWriter) readPrepared(ctx context.Context, a *array.Struct) ([]blob,
 			value.size = uint64(len(value.data))
 		case has(0) && (kinds[row] == schema.BlobInPack || kinds[row] == schema.BlobInOwnFile) && has(3) && has(4):
 			if !b.options.PreparedBlobs {
-				return nil, errs.Invalid.Errorf("blob descriptors belong to one data file: write them with a file writer")
+				return nil, errs.Invalid.Errorf(
+					"blob descriptors belong to one data file: write them with a file writer")
 			}
 			value.kind, value.id, value.size = kinds[row], ids[row], sizes[row]
 			if has(5) && value.kind == schema.BlobInPack {

@@ -53,7 +53,8 @@ func managedBlobs(ctx context.Context, source *table.Snapshot) (files []copied, 
 
 // localizeAll gives some fragments new files in the clone and in its manifest. It returns those, even with an error,
 // and the source without the files that they replace.
-func localizeAll(ctx context.Context, source *table.Snapshot, tied []*table.Fragment, clone *pb.Manifest, to store.Store,
+func localizeAll(ctx context.Context, source *table.Snapshot, tied []*table.Fragment, clone *pb.Manifest,
+	to store.Store,
 ) (written []*pb.DataFile, rest *table.Snapshot, err error) {
 	left := table.CopyManifest(source.Manifest)
 	left.Fragments = slices.Clone(left.Fragments)
@@ -85,7 +86,8 @@ func localized(ctx context.Context, source *table.Snapshot, f *table.Fragment, t
 ) (kept []*pb.DataFile, written *pb.DataFile, err error) {
 	options := fragmentwriter.Options{MaxRows: fragmentwriter.NoRowLimit}
 	options.Format, options.Managed.Localize = schema.Format22, true
-	request := query.Request{Fragments: []*table.Fragment{f}, WithDeleted: true, WithRowID: true, BatchBytes: store.CopyBytes}
+	request := query.Request{Fragments: []*table.Fragment{f}, WithDeleted: true, WithRowID: true}
+	request.BatchBytes = store.CopyBytes
 	plan, err := query.PrepareRewrite(ctx, query.Source{Snapshot: source}, request)
 	if err != nil {
 		return nil, nil, err

@@ -11,7 +11,8 @@ import (
 )
 
 // OpenRenewed refuses every URI: this build has no drivers.
-func OpenRenewed(_ context.Context, uri string, _ map[string]string, _ *store.Renewal, _ *trace.Traffic) (store.Store, error) {
+func OpenRenewed(_ context.Context, uri string, _ map[string]string, _ *store.Renewal, _ *trace.Traffic,
+) (store.Store, error) {
 	where, err := parseLocation(uri)
 	if err != nil {
 		return nil, err
