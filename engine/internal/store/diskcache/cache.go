@@ -52,7 +52,7 @@ func Immutable(name string, size int64) bool {
 // Cache is one folder. It holds no descriptor between calls, so it needs no closing.
 type Cache struct {
 	folder string
-	locker *local.Store
+	disk   *local.Store
 	bound  int64
 
 	writing sync.Mutex
@@ -65,11 +65,11 @@ func Open(parent string, bound int64) (*Cache, error) {
 	if rest, atHome := strings.CutPrefix(parent, "~/"); atHome && os.Getenv("HOME") != "" {
 		parent = filepath.Join(os.Getenv("HOME"), rest)
 	}
-	locker, err := local.New(filepath.Join(parent, fmt.Sprintf("lance_go-%d", os.Geteuid())))
+	disk, err := local.New(filepath.Join(parent, fmt.Sprintf("lance_go-%d", os.Geteuid())))
 	if err != nil {
 		return nil, err
 	}
-	c := &Cache{folder: locker.Locate(""), locker: locker, bound: bound}
+	c := &Cache{folder: disk.Locate(""), disk: disk, bound: bound}
 	err = c.makeFolder()
 	if err != nil && !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
 		return nil, errs.Invalid.Errorf("cannot use the cache_dir %s: %w", parent, err)
@@ -102,7 +102,7 @@ func (c *Cache) write(ctx context.Context, size int64, add func()) {
 		if size > c.bound || c.makeFolder() != nil { // The user may have cleared the cache.
 			return nil
 		}
-		defer c.locker.Lock(sched.Detach(ctx), "")()
+		defer c.disk.Lock(sched.Detach(ctx), "")()
 		if c.reserve(size) {
 			add()
 		}

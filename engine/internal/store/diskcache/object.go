@@ -5,6 +5,9 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/sched"
@@ -26,7 +29,7 @@ func (c *Cache) Object(ctx context.Context, key string, size int64, open func(si
 	if size < 0 {
 		c.saveSize(ctx, key, remote.Size())
 	}
-	return &object{remote, c.entry(key, remote.Size())}, nil
+	return &object{Object: remote, pages: c.entry(key, remote.Size())}, nil
 }
 
 // ReadAll returns a small file from the cache, or else fetches and keeps it.
@@ -34,6 +37,7 @@ func (c *Cache) ReadAll(ctx context.Context, key string, fetch func() ([]byte, e
 	if size := c.sizeOf(key); size >= 0 {
 		data := make([]byte, size)
 		if len(c.entry(key, size).fill(ctx, runsOf([]store.Range{{Into: data}}))) == 0 {
+			countHit(ctx, size)
 			return data, nil
 		}
 	}
@@ -62,7 +66,19 @@ func (c *Cache) saveSize(ctx context.Context, key string, size int64) {
 type object struct {
 	store.Object
 	pages entry
+	// first keeps open the segment that was read first, which for most files is the only one.
+	first atomic.Pointer[entry]
 }
+
+func (o *object) Close() error {
+	if first := o.first.Swap(nil); first != nil {
+		first.close()
+	}
+	return o.Object.Close()
+}
+
+// KeptOnDisk marks the object for store.IsKeptOnDisk.
+func (*object) KeptOnDisk() {}
 
 // run is some neighbouring pages, and the parts of the ranges that lie in them.
 type run struct {
@@ -101,7 +117,11 @@ func (o *object) Read(ctx context.Context, ranges ...store.Range) error {
 	if store.CheckRanges("", o.Size(), ranges) != nil {
 		return o.Object.Read(ctx, ranges...) // It knows the file's name.
 	}
-	for missing := o.pages.fill(ctx, runsOf(ranges)); len(missing) > 0; {
+	runs := runsOf(ranges)
+	wanted := bytesOf(runs)
+	missing := o.pages.fill(ctx, o.fillInPlace(runs))
+	countHit(ctx, wanted-bytesOf(missing))
+	for len(missing) > 0 {
 		count, size := 0, int64(0)
 		for ; count < len(missing) && size < mostFetched; count++ {
 			size += (missing[count].end - missing[count].first) * payload
@@ -134,33 +154,96 @@ func (o *object) fetch(ctx context.Context, runs []run, size int64) error {
 	return nil
 }
 
+func bytesOf(runs []run) (bytes int64) {
+	for _, r := range runs {
+		for _, part := range r.parts {
+			bytes += int64(len(part.Into))
+		}
+	}
+	return bytes
+}
+
+func countHit(ctx context.Context, bytes int64) {
+	if bytes > 0 {
+		counters := trace.CountersOf(ctx)
+		counters.DiskCacheHits.Add(1)
+		counters.DiskCacheBytes.Add(bytes)
+	}
+}
+
+func (r run) size() int { return int(r.end-r.first) * pageSize }
+
+// serve fills the run's parts from its pages.
+func (r run) serve(pages []byte) {
+	for _, part := range r.parts {
+		for at, into := part.Offset-r.first*payload, part.Into; len(into) > 0; {
+			n := copy(into, pages[at/payload*pageSize:][at%payload:payload])
+			at, into = at+int64(n), into[n:]
+		}
+	}
+}
+
+// fillInPlace serves the runs that the system has in memory, many to a call, and returns the others.
+func (o *object) fillInPlace(runs []run) (left []run) {
+	scratch := mem.Alloc(pagesPerRun * pageSize)
+	defer mem.Free(scratch)
+	other, reads := o.pages, make([]store.Range, 0, min(len(runs), pagesPerRun))
+	defer other.close()
+	for ; len(runs) > 0; runs, reads = runs[len(reads):], reads[:0] {
+		free, segment := scratch, runs[0].first/pagesPerSegment
+		for _, r := range runs {
+			if r.size() > len(free) || r.first/pagesPerSegment != segment {
+				break
+			}
+			reads = append(reads, store.Range{Offset: r.first % pagesPerSegment * pageSize, Into: free[:r.size()]})
+			clear(free[r.size()-pageSize+payload : r.size()]) // A run that is not read to its end fails its check.
+			free = free[r.size():]
+		}
+		if fd := o.descriptor(segment, &other); fd != noFile {
+			o.pages.cache.disk.TryRead(fd, reads)
+		}
+		for i, read := range reads {
+			if o.pages.areSound(runs[i].first, read.Into) {
+				runs[i].serve(read.Into)
+			} else {
+				left = append(left, runs[i])
+			}
+		}
+	}
+	return left
+}
+
+// descriptor opens a segment: for good if it is the first, and otherwise in the caller's own entry. It may be noFile.
+func (o *object) descriptor(segment int64, other *entry) int {
+	if first := o.first.Load(); first != nil && first.segment == segment {
+		return first.fd
+	}
+	_, ok := other.seek(segment*pagesPerSegment, unix.O_RDONLY)
+	fd := other.fd
+	if ok && o.first.Load() == nil && o.first.CompareAndSwap(nil, new(*other)) {
+		*other = o.pages
+	}
+	return fd
+}
+
 // fill serves the runs that it can, and returns the others.
 func (e entry) fill(ctx context.Context, runs []run) (missing []run) {
+	if len(runs) == 0 {
+		return nil
+	}
 	scratch := mem.Alloc(pagesPerRun * pageSize)
 	defer mem.Free(scratch)
 	defer e.close()
-	served := 0
 	_ = sched.Wait(ctx, func() error {
 		for _, r := range runs {
-			if !e.load(r.first, scratch[:(r.end-r.first)*pageSize]) {
+			if e.load(r.first, scratch[:r.size()]) {
+				r.serve(scratch)
+			} else {
 				missing = append(missing, r)
-				continue
-			}
-			for _, part := range r.parts {
-				served += len(part.Into)
-				for at, into := part.Offset-r.first*payload, part.Into; len(into) > 0; {
-					n := copy(into, scratch[at/payload*pageSize:][at%payload:payload])
-					at, into = at+int64(n), into[n:]
-				}
 			}
 		}
 		return nil
 	})
-	if served > 0 {
-		counters := trace.CountersOf(ctx)
-		counters.DiskCacheHits.Add(1)
-		counters.DiskCacheBytes.Add(int64(served))
-	}
 	return missing
 }
 

@@ -54,7 +54,7 @@ func (e *entry) seek(page int64, flags int) (offset int64, ok bool) {
 		e.close()
 		e.segment = segment
 		path := e.stem + strconv.FormatInt(segment, 10) + segmentSuffix
-		if fd, err := unix.Open(path, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0o600); err == nil {
+		if fd, err := unix.Open(path, flags|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0o600); err == nil {
 			e.fd = fd
 			e.touch(path)
 		}
@@ -81,9 +81,11 @@ func (e *entry) load(first int64, pages []byte) bool {
 	if !ok {
 		return false
 	}
-	if n, _ := unix.Pread(e.fd, pages, offset); n != len(pages) {
-		return false
-	}
+	n, _ := unix.Pread(e.fd, pages, offset)
+	return n == len(pages) && e.areSound(first, pages)
+}
+
+func (e *entry) areSound(first int64, pages []byte) bool {
 	for number := first; len(pages) > 0; number, pages = number+1, pages[pageSize:] {
 		if binary.LittleEndian.Uint64(pages[payload:]) != e.checksum(pages, number) {
 			return false

@@ -111,23 +111,34 @@ func (o *object) Read(ctx context.Context, ranges ...store.Range) error {
 	}
 	reads, bytes := tally(ranges)
 	o.store.Traffic.CountRequest(ctx, reads, bytes)
-	if mode := o.store.mode.Load(); 2*reads > len(ranges) && mode != inPool {
-		ranges = readManyInPlace(fd, ranges, bytes, mode)
-	}
-	var missed [][]store.Range
-	for len(ranges) > 0 {
-		run := ranges[:store.Touching(ranges, mostParts)]
-		ranges = ranges[len(run):]
-		if size := int(run[len(run)-1].End() - run[0].Offset); size > 0 {
-			if done := o.store.readInPlace(fd, run, size); done < size {
-				missed = append(missed, after(run, done))
-			}
-		}
-	}
+	missed := o.store.readWithoutWaiting(fd, ranges, reads, bytes)
 	if missed == nil {
 		return nil
 	}
 	return o.readInPool(ctx, fd, missed)
+}
+
+// TryRead fills what it can of some ranges of an open file on the store's device, without waiting for that.
+func (s *Store) TryRead(fd int, ranges []store.Range) {
+	reads, bytes := tally(ranges)
+	s.readWithoutWaiting(fd, ranges, reads, bytes)
+}
+
+// readWithoutWaiting takes ranges with their tally, and returns the runs that are still to be read.
+func (s *Store) readWithoutWaiting(fd int, ranges []store.Range, reads int, bytes int64) (missed [][]store.Range) {
+	if mode := s.mode.Load(); 2*reads > len(ranges) && mode != inPool {
+		ranges = readManyInPlace(fd, ranges, bytes, mode)
+	}
+	for len(ranges) > 0 {
+		run := ranges[:store.Touching(ranges, mostParts)]
+		ranges = ranges[len(run):]
+		if size := int(run[len(run)-1].End() - run[0].Offset); size > 0 {
+			if done := s.readInPlace(fd, run, size); done < size {
+				missed = append(missed, after(run, done))
+			}
+		}
+	}
+	return missed
 }
 
 // tally counts the runs of touching ranges, and their bytes.
