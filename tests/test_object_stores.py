@@ -88,6 +88,49 @@ def test_a_second_reader_is_served_by_the_disk_cache(place, tmp_path, events):
     assert again.to_table().to_pydict() == {"id": [7]}
 
 
+def uneven_rows(count):
+    """Rows whose sizes are far from alike, so that a guess at their place in a page often fails."""
+    random = np.random.default_rng(0)
+    lengths = np.where(np.arange(count) < count // 10, 150, 4)
+    vectors = random.random(count * 16, dtype=np.float32)
+    return pa.table(
+        {
+            "id": np.arange(count),
+            "even": [f"row {i}" for i in range(count)],
+            "uneven": [random.bytes(length).hex() for length in lengths],
+            "vector": pa.FixedSizeListArray.from_arrays(vectors, 16),
+            "list": [[i] * (i % 7) if i % 5 else None for i in range(count)],
+        }
+    )
+
+
+@pytest.mark.parametrize("writer", [lance_go, pylance])
+def test_first_reads_are_right_and_take_few_requests(writer, events):
+    uri, options = fresh("s3")
+    table = uneven_rows(60_000)
+    written = writer.write_dataset(table, uri, storage_options=options)
+    written.create_scalar_index("id", "BTREE")
+    written.create_scalar_index("even", "INVERTED")
+    options = options | {"hedge_reads": "false"}
+    no_caches = {"index_cache_size_bytes": 0, "metadata_cache_size_bytes": 0}
+    for caches in {}, no_caches:
+        for rows in [0], [59_999], [5_999, 6_000, 30_000], range(7, 60_000, 501):
+            dataset = lance_go.dataset(uri, storage_options=options, **caches)
+            assert dataset.take(list(rows)) == table.take(list(rows))
+        dataset = lance_go.dataset(uri, storage_options=options, **caches)
+        assert dataset.to_table(filter="id = 41234") == table.slice(41_234, 1)
+        assert dataset.to_table(["id"], full_text_query="777")["id"].to_pylist() == [777]
+
+    def requests(key):
+        events("execution")
+        assert dataset.to_table(["id"], filter=f"id = {key}")["id"].to_pylist() == [key]
+        return sum(run["iops"] for run in events("execution"))
+
+    dataset = lance_go.dataset(uri, storage_options=options)
+    assert requests(100) <= 4  # The index's two files, and the data file's two ends.
+    assert requests(50_000) <= 1
+
+
 def test_racing_appends_land_once(place):
     uri, options = place
 

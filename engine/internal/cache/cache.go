@@ -80,6 +80,21 @@ func Get[V any](ctx context.Context, c *Cache, key Key, fetch func() (V, int64, 
 	}
 }
 
+// Find returns the value of key if the cache has it now.
+func Find[V any](c *Cache, key Key) (value V, ok bool) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	found, _ := c.entries.Get(key)
+	value, ok = found.value.(V)
+	return value, ok
+}
+
+// HasRoomFor reports whether an entry of that size would push out little else.
+func (c *Cache) HasRoomFor(bytes int64) bool {
+	const share = 16
+	return c.maxEntries >= share && bytes <= c.maxBytes/share
+}
+
 func (c *Cache) lookUp(key Key) (value any, pending *load, ours bool) {
 	if !c.mutex.TryLock() {
 		if found, ok := c.peek(key); ok {

@@ -45,7 +45,7 @@ type Index struct {
 	Uncovered []*table.Fragment // in row order
 	Rows      int64             // live and covered
 
-	warned atomic.Bool
+	warned, preloaded atomic.Bool
 }
 
 // Of returns the catalog of a snapshot, which remembers it. Only entries without details, and a large

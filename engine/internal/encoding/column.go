@@ -23,9 +23,14 @@ type Column struct {
 	Cache     *cache.Cache // for what a decoder must know of a page before it can read any row
 	Key       cache.Key    // of page 0, with the file's location as its Name; each later page adds one to Part
 	Number    int
-	File      interface {
-		Column(number int) (*Column, error)
-	}
+	File      File
+}
+
+// File is what holds a column.
+type File interface {
+	Column(number int) (*Column, error)
+	// ReadAhead may fetch some parts of a remote file together, so that reads inside them need no request.
+	ReadAhead(ctx context.Context, parts []Buffer) error
 }
 
 // Scattered is a cheaper way to read rows that lie far apart, which checks less. The zero value is none.

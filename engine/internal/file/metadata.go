@@ -53,12 +53,15 @@ const (
 	footerSize = 40
 	magic      = "LANC"
 	// The first read guesses this much, which holds the metadata of most files.
-	localTail, remoteTail = 4 << 10, 64 << 10
+	localTail = 4 << 10
 	// An annex has a few bytes for each column and each blob file.
 	largestAnnex = 256 << 20
 	// A page that claims more rows is damaged. The bound keeps sums and products from overflowing.
 	mostRows = 1 << 40
 )
+
+// RemoteTail is how much of a file's end is first read on a remote store.
+const RemoteTail = 64 << 10
 
 func damaged(format string, args ...any) error { return errs.Corrupt.Errorf(format, args...) }
 
@@ -67,7 +70,7 @@ var formats = map[[2]uint16]schema.Format{{0, 3}: schema.Format20, {2, 0}: schem
 func readMetadata(ctx context.Context, object store.Object, remote bool) (*metadata, error) {
 	size, guess := int(object.Size()), localTail
 	if remote {
-		guess = remoteTail
+		guess = RemoteTail
 	}
 	if size < footerSize {
 		return nil, damaged("it has only %d bytes", size)

@@ -28,8 +28,9 @@ type Reader struct {
 	remote   bool
 	cache    *cache.Cache
 
-	whole     bool      // it is read in one call
-	sums      *sumTable // nil if it has no checksums
+	whole     bool         // it is read in one call
+	ahead     *aheadObject // nil unless each read is a request
+	sums      *sumTable    // nil if it has no checksums
 	scattered encoding.Scattered
 }
 
@@ -41,6 +42,12 @@ const (
 	Sparse Demand = iota
 	Dense
 	Entire
+)
+
+// Either may be added to a demand, if that column of the file is wanted and has narrow values.
+const (
+	FirstColumn Demand = 4 << iota
+	LastColumn
 )
 
 // Up to these sizes a file is read in one call, which costs less than the many that its columns would take.
@@ -89,13 +96,20 @@ func open(ctx context.Context, in store.Store, path string, edition uint64, size
 	if r.cache == nil {
 		r.cache = cache.New(cache.Unbounded, privateCacheBytes)
 	}
-	if size := object.Size(); size <= localWhole[demand] || r.remote && size <= remoteWhole[demand] {
+	share := demand &^ (FirstColumn | LastColumn)
+	if size := object.Size(); size <= localWhole[share] || r.remote && size <= remoteWhole[share] {
 		r.object, r.whole = &wholeObject{Object: object, location: r.location}, true
-	} else if r.remote {
-		r.object = &tailObject{Object: object}
+	} else if r.remote && !store.IsKeptOnDisk(object) {
+		r.ahead = &aheadObject{Object: object}
+		r.object = r.ahead
 	}
 	key := cache.Key{Kind: "file", Name: r.location, Edition: edition}
 	r.meta, err = cache.Get(ctx, r.cache, key, func() (*metadata, int64, error) {
+		if r.ahead != nil {
+			if err := r.ahead.holdEnds(ctx, demand); err != nil {
+				return nil, 0, err
+			}
+		}
 		meta, err := readMetadata(ctx, r.object, r.remote)
 		if err != nil {
 			return nil, 0, err

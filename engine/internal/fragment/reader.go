@@ -140,12 +140,34 @@ func (r *Reader) openFiles(ctx context.Context) error {
 		} else if r.options.AllRows && len(wanted) == 1 && columns == len(f.wire.FieldIds) {
 			demand = file.Entire
 		}
+		if r.snapshot.Remote() {
+			demand |= r.wantedEnds(f)
+		}
 		f.Reader, err = r.snapshot.OpenDataFile(ctx, f.wire, demand)
 		if err == nil && (r.options.Sparse || r.options.Filtered) {
 			f.ExpectScattered(r.options.Sparse)
 		}
 		return err
 	})
+}
+
+// wantedEnds says whether a file's first and last column are wanted, unless their values are known to be wide.
+func (r *Reader) wantedEnds(f *dataFile) (ends file.Demand) {
+	ids := f.wire.FieldIds
+	for _, top := range r.fields {
+		for field := range top.All() {
+			if bits, _ := schema.FixedBits(field.Type); bits > 128 {
+				continue
+			}
+			if field.ID == ids[0] {
+				ends |= file.FirstColumn
+			}
+			if field.ID == ids[len(ids)-1] {
+				ends |= file.LastColumn
+			}
+		}
+	}
+	return ends
 }
 
 func (r *Reader) openField(top *schema.Field) (encoding.Field, error) {

@@ -70,8 +70,8 @@ func (s *Segment) listedNames() []string {
 
 // Open opens one of the segment's Lance files. The caller closes it.
 func (s *Segment) Open(ctx context.Context, name string) (*file.Reader, error) {
-	at := s.Folder().Child(name)
-	reader, err := file.OpenEdition(ctx, at.In, at.Path, s.Edition, s.sizeOf(name), s.Table.Cache)
+	at := s.file(name)
+	reader, err := file.OpenEdition(ctx, at.In, at.Path, s.Edition, at.Size, s.Table.Cache)
 	return reader, s.Blame(err)
 }
 

@@ -366,6 +366,11 @@ func (s *textSearch) settingsOf(ctx context.Context, c textColumn) (opened *text
 
 // open divides a column's rows between its index and a scan.
 func (s *textSearch) open(ctx context.Context, c textColumn, allowed *rowid.Selection) (*text.Column, error) {
+	if c.index != nil {
+		if err := c.index.Preload(ctx, allowed == nil, text.Preload); err != nil {
+			return nil, err
+		}
+	}
 	opened, err := s.settingsOf(ctx, c)
 	if err != nil {
 		return nil, err

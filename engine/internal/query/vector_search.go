@@ -190,6 +190,17 @@ func (n *vectorSearchNode) divide(ctx context.Context, allowed *rowid.Selection)
 	const scannedForOneRead = 256
 	k := float64(n.K)
 	few := allowed != nil && float64(allowed.Len()) <= max(k, math.Sqrt(k*float64(n.index.Rows)/scannedForOneRead))
+	if n.Snapshot.Remote() && !few && !n.among.restricted {
+		err := n.indexed.measure(ctx, func(ctx context.Context) (int64, error) {
+			return 0, n.index.Preload(ctx, allowed == nil, func(ctx context.Context, segment *index.Segment) error {
+				_, err := vector.Open(ctx, segment)
+				return err
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
 	for _, segment := range n.index.Live() {
 		covered := segment.Fragments
 		if n.among.restricted {

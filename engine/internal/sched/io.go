@@ -10,9 +10,10 @@ import (
 
 // operation limits the I/O in flight for one scan, take, index load or write.
 type operation struct {
-	once   sync.Once
-	slots  chan struct{}
-	remote atomic.Bool
+	once    sync.Once
+	slots   chan struct{}
+	remote  atomic.Bool
+	guessed atomic.Int64
 }
 
 type operationKey struct{}
@@ -23,6 +24,22 @@ func WithOperation(ctx context.Context) context.Context {
 		return ctx
 	}
 	return context.WithValue(ctx, operationKey{}, &operation{})
+}
+
+// Reading ahead speeds up an operation's start. One that goes on keeps enough requests in flight without it.
+const mostGuessedBytes = 16 << 20
+
+// Speculate reports whether the operation may read so many bytes more that it is not sure to need.
+func Speculate(ctx context.Context, bytes int) bool {
+	op, ok := ctx.Value(operationKey{}).(*operation)
+	if !ok {
+		return false
+	}
+	if op.guessed.Add(int64(bytes)) > mostGuessedBytes {
+		op.guessed.Add(-int64(bytes))
+		return false
+	}
+	return true
 }
 
 func markRemote(ctx context.Context) {

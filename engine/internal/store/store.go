@@ -54,6 +54,13 @@ type Object interface {
 	io.Closer
 }
 
+// IsKeptOnDisk reports whether a remote file is read through a disk cache. Nothing should then be read on a guess:
+// another run would guess otherwise, and make requests for that.
+func IsKeptOnDisk(object Object) bool {
+	_, kept := object.(interface{ KeptOnDisk() })
+	return kept
+}
+
 // Range asks for len(Into) bytes from Offset on.
 type Range struct {
 	Offset int64

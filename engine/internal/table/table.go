@@ -77,14 +77,10 @@ func (s *Snapshot) Refresh(ctx context.Context) (*Snapshot, error) { return s.la
 
 func (t Table) latest(ctx context.Context, known *Snapshot) (*Snapshot, error) {
 	for vanished := uint64(0); ; {
-		history, err := t.historySince(ctx, known)
-		if err != nil {
-			return nil, err
-		}
+		history, data, err := t.readLatest(ctx, known)
 		version := history.Latest()
-		data, err := t.Store.ReadAll(ctx, history.Naming.Path(version))
 		switch {
-		case errs.KindOf(err) == errs.NotFound && version != vanished:
+		case errs.KindOf(err) == errs.NotFound && version != vanished && version != 0:
 			vanished, known = version, nil // A commit and a cleanup came between the listing and the read.
 		case err != nil:
 			return nil, err
@@ -94,6 +90,36 @@ func (t Table) latest(ctx context.Context, known *Snapshot) (*Snapshot, error) {
 			return t.open(ctx, history.Naming, version, data)
 		}
 	}
+}
+
+// readLatest lists the versions, and reads the manifest of the latest. On a remote store it reads that of a known
+// snapshot, which may be nil, during the listing: most often it is the latest still.
+func (t Table) readLatest(ctx context.Context, known *Snapshot) (history History, data []byte, err error) {
+	var reading *sched.Future
+	var knownData []byte
+	if known != nil && t.Store.Remote() {
+		early, cancel := context.WithCancel(ctx)
+		reading = sched.Go(early, func(ctx context.Context) (err error) {
+			knownData, err = t.Store.ReadAll(ctx, known.Naming.Path(known.Version()))
+			return err
+		})
+		defer func() {
+			cancel()
+			_ = reading.Wait(ctx)
+		}()
+	}
+	history, err = t.historySince(ctx, known)
+	if err != nil {
+		return History{}, nil, err
+	}
+	if reading != nil && history.Latest() == known.Version() && history.Naming == known.Naming {
+		err = reading.Wait(ctx)
+		if errs.KindOf(err) != errs.NotFound { // Else the table may have been made again meanwhile.
+			return history, knownData, err
+		}
+	}
+	data, err = t.Store.ReadAll(ctx, history.Naming.Path(history.Latest()))
+	return history, data, err
 }
 
 // historySince is recentHistory, without the listing if a snapshot is sure to be the latest still. It may be nil.

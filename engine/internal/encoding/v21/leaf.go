@@ -36,7 +36,8 @@ const (
 	decoderHeadroom = 20 << 10
 )
 
-func (l *leaf) page(ctx context.Context, number int) (*page, error) {
+// page prepares a page, of which some rows are about to be read.
+func (l *leaf) page(ctx context.Context, number int, rows encoding.Rows) (*page, error) {
 	if last := l.lastPage.Load(); last != nil && last.number == number {
 		return last, nil
 	}
@@ -45,7 +46,7 @@ func (l *leaf) page(ctx context.Context, number int) (*page, error) {
 		if coded, ok := kind.(*arrow.DictionaryType); ok {
 			kind = coded.ValueType
 		}
-		p, err := loadPage(ctx, l.Object, &l.Pages[number], kind)
+		p, err := loadPage(ctx, l.Column, &l.Pages[number], kind, rows)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -69,14 +70,14 @@ func (l *leaf) findParts(ctx context.Context, out *output, rows encoding.Rows) (
 	}
 	parts := out.parts
 	if len(parts) == 1 {
-		parts[0].page, err = l.page(ctx, parts[0].number)
+		parts[0].page, err = l.page(ctx, parts[0].number, parts[0].rows)
 		return err
 	}
 	// A loaded page holds its dictionary or its levels, which fewer rows would need fewer of.
 	var held atomic.Int64
 	most := int64(values.AllowanceOf(ctx).Left())
 	return sched.InTurn(ctx, len(parts), func(ctx context.Context, i int) (err error) {
-		parts[i].page, err = l.page(ctx, parts[i].number)
+		parts[i].page, err = l.page(ctx, parts[i].number, parts[i].rows)
 		if err == nil && i > 1 && held.Add(int64(parts[i].page.heldBytes)) > most/2 {
 			return values.ErrTooLarge
 		}

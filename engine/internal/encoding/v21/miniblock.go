@@ -90,6 +90,32 @@ func (p *page) loadMiniBlock(ctx context.Context, object store.Object, buffers [
 	return nil
 }
 
+// Past this, a guess would cost more time than the round trip that it may spare.
+const mostGuessedBytes = 1 << 20
+
+// likelyParts returns what prepares a mini-block page, and where some of its rows lie if all are about alike in size.
+// It returns nothing if that is too much.
+func likelyParts(page *encoding.Page, rows encoding.Rows) []encoding.Buffer {
+	if len(page.Buffers) < 2 {
+		return nil
+	}
+	parts, data := append(page.Buffers[:1:1], page.Buffers[2:]...), page.Buffers[1]
+	// The margin is a usual chunk, and what rising integers deviate by.
+	margin, rowBytes := min(8<<10+data.Size/24, 96<<10), float64(data.Size)/float64(page.Rows)
+	total, reached := 0, 0
+	for first, last := range rows.Runs() {
+		start := max(int(float64(first)*rowBytes)-margin, reached)
+		reached = min(int(float64(last)*rowBytes)+margin, data.Size)
+		if total += reached - start; total > mostGuessedBytes {
+			return nil
+		}
+		if reached > start {
+			parts = append(parts, encoding.Buffer{Offset: data.Offset + start, Size: reached - start})
+		}
+	}
+	return parts
+}
+
 func newMiniBlock(descriptor *pb.PageLayout_MiniBlock) (l *miniBlock, err error) {
 	l = &miniBlock{sizeWidth: 2, buffers: int(min(descriptor.ValueBuffers, mostValueBuffers))}
 	if descriptor.WideSizes {

@@ -62,14 +62,20 @@ const pageBytes = 680
 
 var errBuffers = errs.Corrupt.Errorf("a page lacks a buffer that its layout needs")
 
-// loadPage prepares a page whose dictionary, if any, has entries of that type.
-func loadPage(ctx context.Context, object store.Object, stored *encoding.Page, entries arrow.DataType) (*page, error) {
+// loadPage prepares a page whose dictionary, if any, has entries of that type. The rows will be read next.
+func loadPage(ctx context.Context, c *encoding.Column, stored *encoding.Page, entries arrow.DataType, rows encoding.Rows,
+) (*page, error) {
 	descriptor, err := parseDescriptor(stored.Descriptor)
 	if err != nil {
 		return nil, err
 	}
+	if c.Remote && descriptor.GetMiniBlock() != nil {
+		if err := c.File.ReadAhead(ctx, likelyParts(stored, rows)); err != nil {
+			return nil, err
+		}
+	}
 	p := &page{rows: stored.Rows, slots: stored.Rows, heldBytes: pageBytes + 2*len(stored.Descriptor)}
-	return p, p.load(ctx, object, stored.Buffers, descriptor, entries)
+	return p, p.load(ctx, c.Object, stored.Buffers, descriptor, entries)
 }
 
 func (p *page) load(ctx context.Context, object store.Object, buffers []encoding.Buffer, descriptor *pb.PageLayout, entries arrow.DataType) (err error) {

@@ -160,10 +160,12 @@ func (w *Writer) Flush(ctx context.Context) (size int64, err error) {
 	return w.output.size, nil
 }
 
-// cutAll starts with text, which is the slowest to encode, so that the cores end together.
+// cutAll starts with text, which is the slowest to encode, so that the cores end together. Only a first column of
+// numbers goes before it: a remote reader expects that at the start of a small file.
 func (w *Writer) cutAll(ctx context.Context) error {
-	for _, c := range w.columns {
-		if arrow.IsBaseBinary(c.Field().Type.ID()) && c.bytes >= leastPageBytes {
+	for i, c := range w.columns {
+		kind := c.Field().Type.ID()
+		if i == 0 && arrow.IsPrimitive(kind) || arrow.IsBaseBinary(kind) && c.bytes >= leastPageBytes {
 			if err := w.cut(ctx, c); err != nil {
 				return err
 			}

@@ -92,6 +92,9 @@ func read(ctx context.Context, segment *index.Segment, name string, row int) (ar
 
 func tokensOf(ctx context.Context, segment *index.Segment) ([]uint32, error) {
 	return index.Header(ctx, segment, func() ([]uint32, int64, error) {
+		if err := segment.Preload(ctx); err != nil {
+			return nil, 0, err
+		}
 		stored, err := read(ctx, segment, tokenColumn, -1)
 		if err != nil {
 			return nil, 0, err

@@ -44,6 +44,9 @@ type directory struct {
 
 func (b *bitmap) header(ctx context.Context, segment *index.Segment) (*directory, error) {
 	return index.Header(ctx, segment, func() (*directory, int64, error) {
+		if err := segment.Preload(ctx); err != nil {
+			return nil, 0, err
+		}
 		file, err := b.open(ctx, segment, bitmapFile, bitmapLayout)
 		if err != nil {
 			return nil, 0, err

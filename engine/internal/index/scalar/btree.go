@@ -49,6 +49,9 @@ type tree struct {
 
 func (b *btree) header(ctx context.Context, segment *index.Segment) (*tree, error) {
 	return index.Header(ctx, segment, func() (*tree, int64, error) {
+		if err := segment.Preload(ctx); err != nil {
+			return nil, 0, err
+		}
 		lookup, err := b.open(ctx, segment, lookupFile, lookupLayout)
 		if err != nil {
 			return nil, 0, err

@@ -39,6 +39,17 @@ func headerOf(ctx context.Context, segment *index.Segment) (*header, error) {
 	return index.Header(ctx, segment, func() (*header, int64, error) { return readHeader(ctx, segment) })
 }
 
+// Preload opens a segment that is about to be searched. See index.Segment.Preload.
+func Preload(ctx context.Context, segment *index.Segment) error {
+	_, err := index.Header(ctx, segment, func() (*header, int64, error) {
+		if err := segment.Preload(ctx); err != nil {
+			return nil, 0, err
+		}
+		return readHeader(ctx, segment)
+	})
+	return err
+}
+
 func readHeader(ctx context.Context, segment *index.Segment) (*header, int64, error) {
 	h := &header{file: metadataFile}
 	metadata, err := readMetadata(ctx, segment, metadataFile)

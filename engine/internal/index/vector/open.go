@@ -78,6 +78,9 @@ type Index struct {
 // Open loads a trained segment's header, through the cache. A layout that we do not read is errs.Unsupported.
 func Open(ctx context.Context, segment *index.Segment) (*Index, error) {
 	h, err := index.Header(ctx, segment, func() (*header, int64, error) {
+		if err := segment.Preload(ctx); err != nil {
+			return nil, 0, err
+		}
 		h, err := readHeader(ctx, segment)
 		switch {
 		case err == nil:

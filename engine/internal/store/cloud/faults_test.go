@@ -116,7 +116,7 @@ func TestIgnoredRangeIsNotTakenForData(t *testing.T) {
 }
 
 func TestConnectionsAreKeptAtFullWidth(t *testing.T) {
-	const width, apart = sched.RemoteIODepth, 2 * widestGap
+	const width, apart = sched.RemoteIODepth, 2 * usualGap
 	data := make([]byte, width*apart)
 	var together sync.WaitGroup
 	var peers sync.Map
@@ -128,7 +128,7 @@ func TestConnectionsAreKeptAtFullWidth(t *testing.T) {
 	})) {
 		peers.Clear()
 		b.Options["hedge_reads"] = "false" // A second copy of a read would be one more connection.
-		file, _ := b.fresh(t).Open(t.Context(), "a", int64(len(data)))
+		file, _ := b.with("merge_gap_bytes", "0").fresh(t).Open(t.Context(), "a", int64(len(data)))
 		ranges := make([]store.Range, width)
 		for i := range ranges {
 			ranges[i] = store.Range{Offset: int64(i * apart), Into: make([]byte, 10_000)}

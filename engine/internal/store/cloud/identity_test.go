@@ -158,3 +158,36 @@ func TestKeysOfOtherCloudsAndLibrariesPass(t *testing.T) {
 		require.NoError(t, d.checkKeys(given), scheme)
 	}
 }
+
+func TestLaterS3ReadsAreLikeTheSDKs(t *testing.T) {
+	requests := make(chan *http.Request, 1)
+	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		requests <- r.Clone(t.Context())
+		serveBytes(w, r, []byte("0123456789"))
+	})
+	key := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", 32)))
+	signed := mocked(address)["s3"].with("sse_customer_key_base64", key, "request_payer", "true", "session_token", "t")
+	anonymous := target{"s3://bucket", map[string]string{"endpoint": address, "allow_http": "true", "skip_signature": "1"}}
+	for _, b := range []target{signed.with("headers.X-Mine", "1"), anonymous} {
+		s := b.fresh(t)
+		read := func() *http.Request {
+			file, err := s.Open(t.Context(), "数据/a b+c%&=.lance", 10)
+			require.NoError(t, err)
+			got := make([]byte, 3)
+			require.NoError(t, file.Read(t.Context(), store.Range{Offset: 2, Into: got}))
+			require.Equal(t, "234", string(got))
+			return <-requests
+		}
+		theirs, ours := read(), read()
+		require.Empty(t, ours.Header.Get("Amz-Sdk-Invocation-Id"))
+		require.Equal(t, theirs.Host+theirs.RequestURI, ours.Host+ours.RequestURI)
+		for _, r := range []*http.Request{theirs, ours} {
+			identity, _, _ := strings.Cut(r.Header.Get("Authorization"), "/")
+			r.Header.Set("Authorization", identity)
+			for _, name := range []string{"X-Amz-Date", "Amz-Sdk-Invocation-Id", "Amz-Sdk-Request"} {
+				r.Header.Del(name)
+			}
+		}
+		require.Equal(t, theirs.Header, ours.Header)
+	}
+}

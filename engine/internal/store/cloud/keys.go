@@ -22,7 +22,7 @@ var commonKeys = keys{
 	honoured: `allow_http use_http allow_invalid_certificates ca_bundle connect_timeout timeout request_timeout
 		http1_only http2_only pool_idle_timeout pool_max_idle_per_host proxy_url proxy_ca_certificate proxy_excludes
 		user_agent client_max_retries client_retry_timeout download_retry_count skip_signature disable_bulk_delete
-		expires_at_millis refresh_offset_millis hedge_reads cache_dir cache_size_bytes`,
+		expires_at_millis refresh_offset_millis hedge_reads merge_gap_bytes cache_dir cache_size_bytes`,
 	hints: `block_size read_timeout randomize_addresses http2_keep_alive_interval http2_keep_alive_timeout
 		http2_keep_alive_while_idle http2_max_frame_size use_opendal local_fsync disable_tagging bucket bucket_name container_name`,
 	refused: `default_content_type disable_system_certificates no_system_certificates`,

@@ -11,7 +11,11 @@ import (
 
 const (
 	// Receiving this much takes less time, and less CPU, than another request.
-	widestGap = 128 << 10
+	usualGap = 128 << 10
+	// Bounds the bytes that are read in vain for each request that is spared.
+	widestGap = 1 << 20
+	// A read that takes no more requests than this is not worth any more bytes.
+	fewRequests = 4
 	// One connection gives some tens of megabytes a second, so anything longer is fetched side by side.
 	largestRequest = 16 << 20
 )
@@ -23,6 +27,7 @@ func (s span) start() int64 { return s[0].Offset }
 func (s span) end() int64   { return s[len(s)-1].End() }
 
 type readPlan struct {
+	gap   int64 // the widest inside a span
 	spans []span
 	// repeats are the bytes that two ranges ask for. They are fetched once.
 	repeats []repeat
@@ -31,8 +36,8 @@ type readPlan struct {
 type repeat struct{ into, from []byte }
 
 // planReads merges near ranges and splits large ones.
-func planReads(ranges []store.Range) readPlan {
-	var plan readPlan
+func planReads(ranges []store.Range, gap int64) readPlan {
+	plan := readPlan{gap: gap}
 	var furthest store.Range
 	for _, r := range slices.SortedFunc(slices.Values(ranges), func(a, b store.Range) int { return cmp.Compare(a.Offset, b.Offset) }) {
 		fresh := r
@@ -50,7 +55,7 @@ func planReads(ranges []store.Range) readPlan {
 
 func (p *readPlan) add(r store.Range) {
 	if n := len(p.spans); n > 0 {
-		if last := &p.spans[n-1]; r.Offset-last.end() <= widestGap && r.End()-last.start() <= largestRequest {
+		if last := &p.spans[n-1]; r.Offset-last.end() <= p.gap && r.End()-last.start() <= largestRequest {
 			*last = append(*last, r)
 			return
 		}
@@ -60,6 +65,23 @@ func (p *readPlan) add(r store.Range) {
 		p.spans = append(p.spans, span{{Offset: r.Offset, Into: r.Into[:size]}})
 		r = store.Range{Offset: r.Offset + int64(size), Into: r.Into[size:]}
 	}
+}
+
+// widen trades bytes for requests, where there are many. Reach is what arrives in the time of a round trip: no joined
+// span is longer, so none takes more than twice as long as its parts would side by side.
+func (p *readPlan) widen(reach int64) {
+	if len(p.spans) <= fewRequests {
+		return
+	}
+	joined, gap := p.spans[:1], min(reach/2, widestGap)
+	for _, next := range p.spans[1:] {
+		if last := &joined[len(joined)-1]; next.start()-last.end() <= gap && next.end()-last.start() <= reach {
+			*last = append(*last, next...)
+		} else {
+			joined = append(joined, next)
+		}
+	}
+	p.spans = joined
 }
 
 func (p *readPlan) bytes() (total int64) {

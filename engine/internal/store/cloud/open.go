@@ -26,6 +26,9 @@ type client struct {
 	limits    limits
 	transport *http.Transport
 	throttle  throttle
+	pace      pace
+	gap       int64 // between ranges that always share a request
+	fixedGap  bool  // the user chose it, so none is wider
 	secrets   []string
 	answered  atomic.Bool // whether the endpoint has ever replied
 
@@ -132,6 +135,7 @@ func connect(where location, o *options) (*client, error) {
 		return nil, err
 	}
 	c := &client{location: where, limits: readLimits(o)}
+	c.gap, c.fixedGap = int64(o.count("merge_gap_bytes", usualGap)), o.setting("merge_gap_bytes") != ""
 	c.transport = newTransport(o)
 	var wire http.RoundTripper = c.transport
 	if o.setting("hedge_reads") == "" || o.flag("hedge_reads") {

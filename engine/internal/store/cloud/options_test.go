@@ -196,15 +196,15 @@ func FuzzRefusal(f *testing.F) {
 }
 
 func TestPlansFillEveryRange(t *testing.T) {
-	data := noise(4 * widestGap)
+	data := noise(4 * usualGap)
 	rapid.Check(t, func(t *rapid.T) {
 		ranges := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) store.Range {
 			offset := rapid.IntRange(0, len(data)).Draw(t, "offset")
 			return store.Range{Offset: int64(offset), Into: make([]byte, rapid.IntRange(0, len(data)-offset).Draw(t, "size"))}
 		}), 0, 12).Draw(t, "ranges")
-		plan, end := planReads(ranges), int64(-widestGap-1)
+		plan, end := planReads(ranges, usualGap), int64(-usualGap-1)
 		for _, s := range plan.spans {
-			require.Greater(t, s.start()-end, int64(widestGap))
+			require.Greater(t, s.start()-end, int64(usualGap))
 			for _, r := range s {
 				require.GreaterOrEqual(t, r.Offset, end)
 				copy(r.Into, data[r.Offset:])

@@ -6,8 +6,10 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"time"
 
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/sched"
 	"lance_go/engine/internal/store"
 	"lance_go/engine/internal/store/diskcache"
@@ -99,7 +101,10 @@ func (o *object) Read(ctx context.Context, ranges ...store.Range) error {
 }
 
 func (o *object) readMerged(ctx context.Context, ranges []store.Range) error {
-	plan := planReads(ranges)
+	plan := planReads(ranges, o.client.gap)
+	if !o.client.fixedGap {
+		plan.widen(o.client.pace.reach())
+	}
 	o.traffic.CountRequest(ctx, len(plan.spans), plan.bytes())
 	err := sched.IO(ctx, sched.RemoteIODepth, len(plan.spans), func(ctx context.Context, i int) error {
 		return o.fetch(ctx, plan.spans[i])
@@ -132,8 +137,10 @@ func (o *object) fetch(ctx context.Context, wanted span) error {
 
 // stream reads straight into the ranges, and removes from the span what it has filled.
 func (o *object) stream(ctx context.Context, wanted *span) error {
-	at, end := wanted.start(), wanted.end()
-	body, size, err := o.client.get(hedged(ctx), o.key, at, end-at)
+	at, end, asked := wanted.start(), wanted.end(), time.Now()
+	length := end - at
+	body, size, err := o.client.get(hedged(ctx), o.key, at, length)
+	answered := time.Now()
 	if err != nil {
 		return err
 	}
@@ -143,7 +150,7 @@ func (o *object) stream(ctx context.Context, wanted *span) error {
 	}
 	for ; len(*wanted) > 0; *wanted = (*wanted)[1:] {
 		next := &(*wanted)[0]
-		if _, err := io.CopyN(io.Discard, body, next.Offset-at); err != nil {
+		if err := skip(body, next.Offset-at); err != nil {
 			return err
 		}
 		at = next.End()
@@ -152,5 +159,20 @@ func (o *object) stream(ctx context.Context, wanted *span) error {
 			return err
 		}
 	}
+	o.client.pace.observe(answered.Sub(asked), time.Since(answered), length)
 	return nil
+}
+
+// skip takes larger steps than io.Discard, which would make a system call for each 8 KiB.
+func skip(body io.Reader, bytes int64) (err error) {
+	if bytes == 0 {
+		return nil
+	}
+	const step = 256 << 10
+	scratch := mem.Alloc(int(min(bytes, step)))
+	defer mem.Free(scratch)
+	for ; bytes > 0 && err == nil; bytes -= step {
+		_, err = io.ReadFull(body, scratch[:min(bytes, step)])
+	}
+	return err
 }

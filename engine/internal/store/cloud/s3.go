@@ -56,6 +56,7 @@ func connectS3(ctx context.Context, bucket string, o *options, data, _ *http.Cli
 type s3Objects struct {
 	portable
 	api              *s3.Client
+	reads            *s3Reads
 	bucket, endpoint string
 	virtualHosted    bool
 	storesChecksums  bool
@@ -72,8 +73,9 @@ func (b *s3Objects) connect(ctx context.Context, shared aws.Config, o *options, 
 		additions = append(additions, smithyhttp.SetHeaderValue(name, value))
 	}
 	additions = append(additions, payloadSigning(!o.flag("unsigned_payload")))
+	b.reads = newS3Reads(data)
 	b.api = s3.NewFromConfig(shared, func(s *s3.Options) {
-		s.HTTPClient, s.Retryer, s.EndpointResolverV2 = data, aws.NopRetryer{}, regions
+		s.HTTPClient, s.Retryer, s.EndpointResolverV2 = b.reads, aws.NopRetryer{}, regions
 		s.RetryMaxAttempts, s.Credentials = 0, renewedKeys(o, s.Credentials)
 		if b.endpoint != "" { // A virtual-hosted endpoint names the bucket, which the SDK puts back.
 			s.BaseEndpoint = &b.endpoint
@@ -88,6 +90,7 @@ func (b *s3Objects) connect(ctx context.Context, shared aws.Config, o *options, 
 		s.ContinueHeaderThresholdBytes = -1
 		s.APIOptions = append(s.APIOptions, additions...)
 	})
+	b.reads.credentials = b.api.Options().Credentials
 	var err error
 	b.blobs, err = s3blob.OpenBucket(ctx, b.api, b.bucket, nil)
 	const mostKeys = 1000
