@@ -59,6 +59,12 @@ type Field interface {
 	StoredBytes() int
 }
 
+// Constant is a Field that may store one string of bytes for all its rows.
+type Constant interface {
+	// Constant returns that string, which a cache shares and nobody may change, or nil if the rows must be read.
+	Constant(ctx context.Context) ([]byte, error)
+}
+
 // Placer is a Field of fixed width that can read each row to a slot of the caller's choice.
 type Placer interface {
 	// Place reports false, and reads nothing, unless the rows are stored just as Arrow holds them, without nulls.

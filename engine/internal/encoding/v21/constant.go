@@ -75,6 +75,22 @@ func (p *page) loadConstant(ctx context.Context, object store.Object, buffers []
 	return nil
 }
 
+// Constant implements encoding.Constant.
+func (t *tree) Constant(ctx context.Context) ([]byte, error) {
+	if t.root.children != nil || len(t.leaves) != 1 || len(t.leaves[0].Pages) != 1 {
+		return nil, nil
+	}
+	l := t.leaves[0]
+	only, err := l.page(ctx, 0)
+	if err != nil {
+		return nil, l.Blame(l.field.Name, err)
+	}
+	if stored, ok := only.layout.(*constant); ok && stored.value != nil && stored.rep == nil && stored.def == nil {
+		return stored.value.Text(0), nil
+	}
+	return nil, nil
+}
+
 // splitValue reads a u32 count, that many u32 sizes, and the Arrow buffers of one value. It returns nil for damage.
 func splitValue(stored []byte) (buffers [][]byte) {
 	if len(stored) < 4 || codec.Uint(stored, 4) >= uint64(len(stored)/4) {

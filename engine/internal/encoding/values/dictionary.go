@@ -1,6 +1,7 @@
 package values
 
 import (
+	"bytes"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -40,7 +41,7 @@ func NewDictionary(from *Builder) *Dictionary {
 		data = from.flags.bits
 	}
 	d := &Dictionary{Count: from.Count, kind: from.Type, bits: from.Bits}
-	d.data = append(make([]byte, 0, len(data)+mem.Slack), data...)
+	d.data = bytes.Join([][]byte{data, make([]byte, mem.Slack)}, nil)[:len(data)] // Unlike make, it zeroes nothing.
 	if !from.variable {
 		return d
 	}
@@ -59,6 +60,14 @@ func NewDictionary(from *Builder) *Dictionary {
 
 // Bytes is the memory that the dictionary holds.
 func (d *Dictionary) Bytes() int { return 160 + cap(d.data) + 4*cap(d.offsets) + 32*len(d.padded) }
+
+// Text returns an entry of variable width, without copying it, or nil if the entries have one width.
+func (d *Dictionary) Text(i int) []byte {
+	if d.offsets == nil {
+		return nil
+	}
+	return d.entry(i)
+}
 
 // entry returns bytes that are equal exactly for equal entries.
 func (d *Dictionary) entry(i int) []byte {

@@ -82,7 +82,11 @@ type documents struct {
 // measure fills in what follows from the lengths.
 func (d *documents) measure() {
 	var tokens int64
-	for _, length := range d.Lengths.Of {
+	rest := d.Lengths.Of
+	for ; len(rest) >= 4; rest = rest[4:] {
+		tokens += int64(rest[0]) + int64(rest[1]) + int64(rest[2]) + int64(rest[3])
+	}
+	for _, length := range rest {
 		tokens += int64(length)
 	}
 	d.tokens, d.Lengths.Mean = tokens, posting.MeanLength(tokens, int64(d.IDs.Len()))
@@ -124,10 +128,7 @@ func (p partitionFiles) readDictionary(ctx context.Context) (*fst.Map, int64, er
 	if p.layout.plainDictionary {
 		data, err = p.readPlainDictionary(ctx)
 	} else {
-		err = p.readAll(ctx, tokensFile, []arrow.Field{fstField}, func(columns []arrow.Array) error {
-			data = slices.Clone(column.BytesAt(columns[0])(0))
-			return nil
-		})
+		data, err = p.readTransducer(ctx)
 	}
 	if err != nil {
 		return nil, 0, err
@@ -137,6 +138,30 @@ func (p partitionFiles) readDictionary(ctx context.Context) (*fst.Map, int64, er
 		return nil, 0, err
 	}
 	return dictionary, int64(dictionary.Size()), nil
+}
+
+// readTransducer returns the file's one value. It has megabytes, and a first query waits for each copy of it.
+func (p partitionFiles) readTransducer(ctx context.Context) (data []byte, err error) {
+	reader, err := p.open(ctx, tokensFile)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	if _, fields, err := reader.OpenFields(ctx, []string{fstField.Name}); err == nil {
+		if field, ok := fields[0].(encoding.Constant); ok {
+			if data, err := field.Constant(ctx); data != nil || err != nil {
+				return data, err
+			}
+		}
+	}
+	if reader.Rows() != 1 {
+		return nil, errs.Corrupt.Errorf("%s has %d rows", tokensFile, reader.Rows())
+	}
+	err = readColumns(ctx, reader, encoding.Span(0, 1), []arrow.Field{fstField}, func(columns []arrow.Array) error {
+		data = slices.Clone(column.BytesAt(columns[0])(0))
+		return nil
+	})
+	return data, err
 }
 
 func (p partitionFiles) readPlainDictionary(ctx context.Context) ([]byte, error) {

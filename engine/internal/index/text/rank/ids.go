@@ -24,17 +24,29 @@ func (r *RowIDs) Append(ids []uint64) {
 	r.count += len(ids)
 	for ; len(ids) > 0; ids = ids[min(idsPerPage, len(ids)):] {
 		page := ids[:min(idsPerPage, len(ids))]
-		var differences uint64
-		for i, id := range page {
-			differences |= id - uint64(i) ^ page[0]
-		}
-		if differences == 0 && page[0] <= page[len(page)-1] {
+		if isRun(page) {
 			r.pages = append(r.pages, idPage{page[0], page[len(page)-1], consecutive})
 		} else {
 			r.pages = append(r.pages, idPage{slices.Min(page), slices.Max(page), len(r.listed)})
 			r.listed = append(r.listed, page...)
 		}
 	}
+}
+
+// isRun reports whether each id is one more than the one before.
+func isRun(ids []uint64) bool {
+	next := ids[0]
+	if last := ids[len(ids)-1]; last < next || last-next != uint64(len(ids)-1) {
+		return false
+	}
+	var differences uint64
+	for ; len(ids) >= 4; ids, next = ids[4:], next+4 {
+		differences |= (ids[0] ^ next) | (ids[1] ^ (next + 1)) | (ids[2] ^ (next + 2)) | (ids[3] ^ (next + 3))
+	}
+	for i, id := range ids {
+		differences |= id ^ (next + uint64(i))
+	}
+	return differences == 0
 }
 
 // Len is the number of documents.

@@ -16,8 +16,10 @@ func (s *search) intersect(ctx context.Context) error {
 	leader, others := s.byBound[0], s.byBound[1:]
 	// passing is about the share of the leader's documents that the bitmaps of the others let through.
 	passing := float32(1)
+	defer func() { clear(s.bitmaps); s.bitmaps = s.bitmaps[:0] }()
 	for _, t := range others {
 		if t.List.Bitmap.Words != nil {
+			s.bitmaps = append(s.bitmaps, t.List.Bitmap.Words)
 			passing *= float32(t.List.Count) / float32(s.IDs.Len())
 		}
 	}
@@ -68,23 +70,28 @@ var everySlot = func() (slots slotList) {
 // bitmapsFirst says that those rule out more documents than the leader's weights are likely to.
 func (s *search) intersectBlock(block int, following float32, bitmapsFirst bool) error {
 	leader, cutoff := s.byBound[0], s.cutoff()
-	candidates := everySlot[:min(leader.List.Count-block*posting.BlockSize, posting.BlockSize)]
-	if !bitmapsFirst {
-		candidates = s.keepWeighty(candidates, block, cutoff-following)
-	}
-	if len(candidates) == 0 {
-		return nil
-	}
-	documents := leader.List.Documents(block, &leader.buffer)
-	for _, t := range s.byBound[1:] {
-		if words := t.List.Bitmap.Words; words != nil {
+	var candidates []uint8
+	if bitmapsFirst && leader.List.Bitmap.Words != nil {
+		candidates = s.inAllBitmaps(block)
+	} else {
+		candidates = everySlot[:min(leader.List.Count-block*posting.BlockSize, posting.BlockSize)]
+		if !bitmapsFirst {
+			candidates = s.keepWeighty(candidates, block, cutoff-following)
+		}
+		if len(candidates) > 0 {
+			leader.List.Documents(block, &leader.buffer)
+		}
+		for _, words := range s.bitmaps {
 			candidates = keepInBitmap(&s.slots, candidates, &leader.buffer, words)
 		}
 	}
 	if bitmapsFirst {
 		candidates = s.keepWeighty(candidates, block, cutoff-following)
 	}
-	sums := &s.blockSums
+	if len(candidates) == 0 {
+		return nil
+	}
+	documents, sums := &leader.buffer, &s.blockSums
 	for _, slot := range candidates {
 		leader.weights[slot] *= leader.Rarity
 		sums[slot] = leader.weights[slot]
@@ -109,6 +116,28 @@ func (s *search) intersectBlock(block int, following float32, bitmapsFirst bool)
 		}
 	}
 	return nil
+}
+
+// inAllBitmaps lists in s.slots those of a block of the leader that every bitmap has, the leader's own too. It goes
+// through 64 documents at a time, and puts only those that it finds in the leader's buffer.
+func (s *search) inAllBitmaps(block int) []uint8 {
+	leader := s.byBound[0]
+	own, first, last := &leader.List.Bitmap, leader.List.First(block), leader.List.Blocks[block].Last
+	second, others, count := s.bitmaps[0], s.bitmaps[1:], 0
+	for at := first / 64; at <= last/64; at++ {
+		common := own.Words[at] & second[at]
+		for _, words := range others {
+			common &= words[at]
+		}
+		for ; common != 0; common &= common - 1 {
+			if document := 64*at + uint32(bits.TrailingZeros64(common)); document-first <= last-first {
+				_, slot := own.Locate(document)
+				s.slots[count], leader.buffer[slot] = uint8(slot), document
+				count++
+			}
+		}
+	}
+	return s.slots[:count]
 }
 
 // keepWeighty weighs the candidates in the leader's block, and lists in s.slots those that it gives the score needed.

@@ -96,7 +96,8 @@ type search struct {
 	window
 	reached [2][]uint32
 
-	// For the leader's block, in an intersection:
+	// In an intersection:
+	bitmaps   [][]uint64 // of the terms but the leader
 	slots     slotList
 	blockSums [posting.BlockSize]float32
 }
