@@ -81,7 +81,7 @@ func (t *tree) Constant(ctx context.Context) ([]byte, error) {
 		return nil, nil
 	}
 	l := t.leaves[0]
-	only, err := l.page(ctx, 0)
+	only, err := l.page(ctx, 0, encoding.Rows{})
 	if err != nil {
 		return nil, l.Blame(l.field.Name, err)
 	}
