@@ -13,6 +13,7 @@ import pytest
 
 import lance_go as lance
 from lance_go.__main__ import main
+from support import run_python
 
 CLEAN = "id,name,price,day,zip\n1,张三,1234.5,2024-01-02,01234\n2,Ada,2.25,2024-03-04,10001\n"
 ROWS = [
@@ -234,3 +235,12 @@ def test_exported_bytes_can_be_appended_again(run, tmp_path, name):
     assert stored() == before * 2
     (tmp_path / "odd.csv").write_text("id,bytes\n1,not base64\n")
     assert "base64" in run("import", "odd.csv", "--mode", "append")
+
+
+def test_an_import_succeeds_where_its_names_cannot_be_printed(tmp_path):
+    (tmp_path / "a.csv").write_text("名\n1\n", "utf-8")
+    script = "import sys; from lance_go.__main__ import main; sys.exit(main(sys.argv[1:]))"
+    command = [script, "import", tmp_path / "t", tmp_path / "a.csv", "--mode", "append"]
+    narrow = {"PYTHONIOENCODING": "ascii"}
+    assert "\\u540d" in run_python(*command, env=narrow)
+    assert json.loads(run_python(*command, "--json", env=narrow))["columns"][0]["name"] == "名"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import json
 import os
 import sys
@@ -139,6 +140,12 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
     arguments = _parser().parse_args(argv)
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # A locale without Chinese must not fail a command.
+        sys.stdout.reconfigure(
+            encoding="utf-8" if arguments.json else None, errors="backslashreplace"
+        )
     try:
         arguments.run(arguments)
         sys.stdout.flush()
