@@ -25,7 +25,7 @@ export PYTHONPATH := $(CURDIR)/python
 .PHONY: test-floors test-arm64 vet-macos fuzz lint bench generate reference soak clean
 
 lib:
-	CGO_ENABLED=1 go build $(GO_TAGS) -buildmode=c-shared -buildvcs=false -o $(LIBRARY) ./capi
+	CGO_ENABLED=1 CGO_CFLAGS="-O2 -g -DHUF_DISABLE_FAST_DECODE" go build $(GO_TAGS) -buildmode=c-shared -buildvcs=false -o $(LIBRARY) ./capi
 	@rm -f $(LIBRARY:.so=.h)
 
 wheels: build/packaging/ready

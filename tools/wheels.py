@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 DIST = ROOT / "dist"
 GLIBC = 2, 28  # as in .ci/cross
 BUILD = [sys.executable, "-m", "build", "--no-isolation"]
-LEGAL_FILE = re.compile(r"(licen[cs]e|copying|notice|patents)([-._](?!go$).*)?", re.IGNORECASE)
+LEGAL_FILE = re.compile(r"((zstd_)?licen[cs]e|copying|notice|patents)([-._](?!go$).*)?", re.I)
 PREFACE = """liblance_go.so links these works, unchanged. NOTICE has the tables that it embeds.
 `go mod download NAME@VERSION` fetches the source of a module."""
 

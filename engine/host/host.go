@@ -10,6 +10,7 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/kernel/frames"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/records"
 	"lance_go/engine/internal/sched"
@@ -71,3 +72,9 @@ type MapNames = schema.MapNames
 func NamedMap(key, value arrow.Field, names MapNames, sorted bool) *arrow.MapType {
 	return schema.NamedMap(key, value, names, sorted)
 }
+
+// ZstdCoder makes and expands whole zstd frames.
+type ZstdCoder = frames.Coder
+
+// UseZstd replaces the engine's coders, which are written in Go. Call it before anything else.
+func UseZstd(newCoder func() ZstdCoder) { frames.Use(newCoder) }

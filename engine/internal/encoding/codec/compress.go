@@ -9,6 +9,7 @@ import (
 	"github.com/pierrec/lz4/v4"
 
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/kernel/frames"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 )
@@ -30,15 +31,11 @@ const (
 
 var zstdMagic = []byte{0x28, 0xB5, 0x2F, 0xFD}
 
-func zstdDecoder(options ...zstd.DOption) func() *zstd.Decoder {
-	return sync.OnceValue(func() *zstd.Decoder {
-		options = append(options, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(math.MaxUint32))
-		decoder, _ := zstd.NewReader(nil, options...) // It fails only on bad options.
-		return decoder
-	})
-}
-
-var sizedZstd, unsizedZstd = zstdDecoder(zstd.WithDecodeAllCapLimit(true)), zstdDecoder()
+var unsizedZstd = sync.OnceValue(func() *zstd.Decoder {
+	// It fails only on bad options.
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(math.MaxUint32))
+	return decoder
+})
 
 // rawSize splits off the size, and checks it.
 func (s Scheme) rawSize(stored []byte) (size int, body []byte, err error) {
@@ -71,11 +68,9 @@ func (s Scheme) fill(out, body []byte) (err error) {
 	case s == LZ4:
 		size, err = lz4.UncompressBlock(body, out)
 	default:
-		var raw []byte
-		raw, err = sizedZstd().DecodeAll(body, out[:0:min(len(out)+mem.Slack, cap(out))])
-		if size = len(raw); size > 0 && &raw[0] != &out[0] {
-			copy(out, raw)
-		}
+		coder := frames.Borrow()
+		size, err = coder.DecompressInto(out[:len(out):min(len(out)+mem.Slack, cap(out))], body)
+		frames.Return(coder)
 	}
 	if err != nil {
 		return errs.Corrupt.Errorf("cannot decompress: %w", err)

@@ -103,10 +103,10 @@ func (d *Deferred) fill(data []byte, offsets []uint32, step int) error {
 		end := offsets[some[len(some)-1].slot+1]
 		data = data[:end:end]
 	}
-	frames := idleSmallFrames.Get().(*smallFrames)
-	defer idleSmallFrames.Put(frames)
+	small := idleSmallFrames.Get().(*smallFrames)
+	defer idleSmallFrames.Put(small)
 	for _, value := range some {
-		if err := frames.fill(value.scheme, data[offsets[value.slot]:][:value.size], value.body); err != nil {
+		if err := small.fill(value.scheme, data[offsets[value.slot]:][:value.size], value.body); err != nil {
 			return err
 		}
 	}

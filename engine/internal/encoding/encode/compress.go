@@ -1,20 +1,23 @@
 package encode
 
 import (
+	"cmp"
 	"sync"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/kernel/frames"
 	"lance_go/engine/internal/pb"
 )
 
 // compressor is a general-purpose compression.
 type compressor struct {
 	scheme pb.Codec_Compression_Scheme
-	level  zstd.EncoderLevel
+	level  int
 }
+
+const usualZstdLevel = 3
 
 // newCompressor returns nil for a name that is neither zstd nor lz4.
 func newCompressor(name string, level int) *compressor {
@@ -23,16 +26,11 @@ func newCompressor(name string, level int) *compressor {
 		return &compressor{scheme: pb.Codec_Compression_LZ4}
 	case name != "zstd":
 		return nil
-	case level == 0:
-		return &compressor{pb.Codec_Compression_ZSTD, zstd.SpeedDefault}
 	}
-	return &compressor{pb.Codec_Compression_ZSTD, zstd.EncoderLevelFromZstd(level)}
+	return &compressor{pb.Codec_Compression_ZSTD, cmp.Or(level, usualZstdLevel)}
 }
 
-var (
-	zstdEncoders [zstd.SpeedBestCompression + 1]sync.Pool
-	lz4Encoders  = sync.Pool{New: func() any { return new(lz4.Compressor) }}
-)
+var lz4Encoders = sync.Pool{New: func() any { return new(lz4.Compressor) }}
 
 // compress appends the raw size and then a zstd frame (after a u64) or an LZ4 block (after a u32).
 func (c *compressor) compress(out *buffer, raw []byte) {
@@ -82,22 +80,15 @@ func compressLZ4(out *buffer, raw []byte) error {
 	return err
 }
 
-func compressZstd(out *buffer, raw []byte, level zstd.EncoderLevel) (err error) {
-	encoder, ok := zstdEncoders[level].Get().(*zstd.Encoder)
-	if !ok {
-		encoder, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
-			zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true), zstd.WithWindowSize(2<<20), zstd.WithAllLitEntropyCompression(true))
-		if err != nil {
-			return err
-		}
-	}
-	defer zstdEncoders[level].Put(encoder)
+func compressZstd(out *buffer, raw []byte, level int) error {
+	coder := frames.Borrow()
+	defer frames.Return(coder)
 	out.word(len(raw), 8)
 	start := out.size()
-	frame := encoder.EncodeAll(raw, out.extend(encoder.MaxEncodedSize(len(raw)))[:0])
+	frame, err := coder.CompressLevel(out.extend(frames.Room(len(raw))), raw, level)
 	out.cut(start)
 	out.write(frame) // It is already in place, unless it outgrew its room.
-	return nil
+	return err
 }
 
 func (c *compressor) around(inner *pb.Codec) *pb.Codec {
