@@ -97,8 +97,9 @@ def test_duckdb_pushes_down(ds, scans, name):
         )
         assert found == expected != []
     assert all(set(scan["columns"]) <= {"id", name} for scan in scans)
-    # DuckDB keeps comparisons of nanoseconds and of intervals to itself, whatever the source.
-    assert any("filter" in scan for scan in scans) or name in ("timestamp", "duration")
+    # DuckDB keeps comparisons of these types to itself, whatever the source.
+    kept = ["timestamp", "duration", *(["decimal"] if duckdb.__version__.startswith("1.") else [])]
+    assert any("filter" in scan for scan in scans) or name in kept
 
 
 def test_duckdb_reads_scanners_and_nested_fields(ds):

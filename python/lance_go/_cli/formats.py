@@ -35,10 +35,13 @@ def identifier(name: str) -> str:
 @contextlib.contextmanager
 def duckdb_session() -> Iterator[Any]:
     """A connection that downloads nothing, leaves no file, and fails with ValueError."""
+    remedy = "pip install 'lance_go[cli]', on Python 3.11 or later"
     try:
         import duckdb
     except ImportError:
-        raise ImportError("CSV and JSON need DuckDB: pip install 'lance_go[cli]'") from None
+        raise ImportError(f"CSV and JSON need DuckDB: {remedy}") from None
+    if int(duckdb.__version__.partition(".")[0]) < 2:
+        raise ImportError(f"CSV and JSON need DuckDB 2, not {duckdb.__version__}: {remedy}")
     with tempfile.TemporaryDirectory() as spill:
         config: Any = {"autoinstall_known_extensions": False, "temp_directory": spill}
         try:
