@@ -206,8 +206,8 @@ func ascending(addresses []uint64) []uint64 {
 // readRuns reads each field of each run: to its places if it can, and otherwise to parts, which go by field.
 func (t *Take) readRuns(ctx context.Context, each stepper, runs []run, parts []arrow.Array, directs []direct) error {
 	order, group := costliestFirst(t.Fields), openRuns
-	if t.Remote { // A file's columns share requests if they are asked for together.
-		group = 1
+	if t.Remote { // A file's columns share requests if they are asked for together. Each core still opens its own file.
+		group = min(sched.Threads(), openRuns)
 	}
 	open := t.Open
 	return each(ctx, len(parts), func(ctx context.Context, step int) error {

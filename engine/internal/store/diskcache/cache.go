@@ -32,19 +32,33 @@ import (
 )
 
 var (
-	randomName   = regexp.MustCompile(`[0-9a-f]{26}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	uuidName     = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 	deletionName = regexp.MustCompile(`^_deletions/\d+-\d+-\d{12,}\.(arrow|bin)$`)
 )
+
+// isRandom looks for a UUID or a long hexadecimal number. A take asks this of each file, so the usual case is no regexp.
+func isRandom(name string) bool {
+	const leastDigits = 26
+	digits := 0
+	for i := 0; i < len(name) && digits < leastDigits; i++ {
+		if c := name[i]; '0' <= c && c <= '9' || 'a' <= c && c <= 'f' {
+			digits++
+		} else {
+			digits = 0
+		}
+	}
+	return digits == leastDigits || uuidName.MatchString(name)
+}
 
 // Immutable reports whether a path of a table always stands for the same bytes. That takes a random name: a table
 // may be dropped and made again, and then its manifests, and any file that a user named, come back with other bytes.
 func Immutable(name string, size int64) bool {
 	if strings.HasPrefix(name, "_indices/") {
-		return randomName.MatchString(name)
+		return isRandom(name)
 	}
 	if suffix := path.Ext(name); suffix == ".lance" || suffix == ".blob" {
 		// Outside data/, only a size tells a file that a manifest names from a lone one, which may be overwritten.
-		return (size >= 0 || strings.HasPrefix(name, "data/")) && randomName.MatchString(name)
+		return (size >= 0 || strings.HasPrefix(name, "data/")) && isRandom(name)
 	}
 	return deletionName.MatchString(name)
 }
