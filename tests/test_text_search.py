@@ -252,7 +252,7 @@ def test_fuzzy_words_are_folded_like_the_index(small):
         ('"quick brown"', ValueError, "with_position=True"),
         (MatchQuery("fox", "id"), ValueError, "strings, lists of strings"),
         (MultiMatchQuery("fox", ["text", "missing"]), ValueError, "missing"),
-        (BooleanQuery([(Occur.MUST_NOT, MatchQuery("fox", "text"))]), ValueError, "should/must"),
+        (BooleanQuery([(Occur.MUST_NOT, MatchQuery("fox", "text"))]), ValueError, "MUST or"),
         (MatchQuery("fox", "text", fuzziness=1000), ValueError, "fuzziness"),
         (MatchQuery("f" * 5000, "text", fuzziness=1), ValueError, "characters"),
         (7, TypeError, "full_text_query"),

@@ -192,7 +192,7 @@ func (s *textSearch) spreadOverIndexed(ctx context.Context, known *catalog.Catal
 		leaves = others
 	}
 	if len(leaves) == 0 {
-		return errs.Invalid.Errorf("cannot perform full text search unless an INVERTED index has been created on at least one column: " +
+		return errs.Invalid.Errorf("the text query names no column, and none has an INVERTED index: " +
 			`call create_scalar_index(column, "INVERTED"), or name a column with MatchQuery`)
 	}
 	if s.query = leaves[0]; len(leaves) > 1 {

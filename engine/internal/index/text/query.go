@@ -108,7 +108,7 @@ func (q *Query) checkShape() error {
 		return errs.Invalid.Errorf("the parts of a combined fields query must be exact matches of the same words " +
 			"in whole rows, with boosts of 1 or more")
 	case q.Kind == Boolean && len(q.Must)+len(q.Should) == 0:
-		return errs.Invalid.Errorf("a boolean query must have at least one should/must query")
+		return errs.Invalid.Errorf("a boolean query needs a MUST or SHOULD part, as MUST_NOT only removes rows")
 	case q.IsLeaf() && len(q.parts()) > 0, q.Kind == Phrase && q.Fuzziness > 0,
 		(q.Kind == BestOf || q.Kind == Combined) && (len(q.Should) == 0 || len(q.Must)+len(q.MustNot) > 0),
 		q.Kind == Demote && (len(q.Must) != 1 || len(q.Should) != 1 || len(q.MustNot) > 0):
