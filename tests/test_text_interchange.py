@@ -1,7 +1,9 @@
 """Each library searches the other's text index, and gets the same scores."""
 
 import random
+import shutil
 import struct
+from pathlib import Path
 
 import lance
 import lance.query
@@ -359,3 +361,22 @@ def test_json(tmp_path, writer):
         assert answers(lance_go) == [pytest.approx(found) for found in answers(lance)]
     with pytest.raises(ValueError, match="path,type,value"):
         lance_go.dataset(tmp_path).to_table(full_text_query="dogs")
+
+
+@pytest.mark.parametrize("release", ["0.38.3", "8.0.0"])
+def test_positions_that_old_releases_of_pylance_wrote(tmp_path, release, caplog):
+    uri = shutil.copytree(Path(__file__).parent / "old_pylance" / release, tmp_path / "copy")
+    assert_same_answers(uri, columns=("body",))
+    assert caplog.records == []
+
+    # They made each element of a list a document, so that index is scanned around, and then rebuilt.
+    ours, fresh = lance_go.dataset(uri), lance_go.write_dataset(documents(400), tmp_path / "fresh")
+    fresh.create_scalar_index("tags", "INVERTED", base_tokenizer="simple")
+    query = lance_go.query.MatchQuery("running baba", "tags")
+    assert scores(ours, query) == scores(fresh, query)
+    assert "create the index again" in caplog.text
+    ours.insert(documents(50, seed=1, first=1000))
+    ours.optimize.optimize_indices(num_indices_to_merge=1)
+    caplog.clear()
+    assert_same_answers(uri)
+    assert caplog.records == []

@@ -8,9 +8,13 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/index"
 	"lance_go/engine/internal/index/text/analysis"
+	"lance_go/engine/internal/rowid"
 	"lance_go/engine/internal/schema"
 )
 
@@ -62,6 +66,10 @@ func readHeader(ctx context.Context, segment *index.Segment) (*header, int64, er
 		err = h.parse(metadata)
 	}
 	h.params.Elements = OfElements(segment.Entry)
+	isOld := metadata[blockSizeKey] == ""
+	if err == nil && isOld && h.unreadable == nil && !h.params.Elements && segment.Field != nil && !segment.Field.IsLeaf() {
+		err = h.checkOneDocumentARow(ctx, segment)
+	}
 	// Custom stop words are held twice, in the settings and in a set.
 	return h, int64(512 + 8*len(metadata[paramsKey]) + 8*len(h.partitions)), err
 }
@@ -76,6 +84,26 @@ func (h *header) parse(metadata map[string]string) (err error) {
 	}
 	h.layout, h.unreadable = parseLayout(metadata, h.params)
 	return nil
+}
+
+// checkOneDocumentARow sets h.unreadable if the segment has a document for each element of a list, as pylance 8 and
+// before wrote them. A search would give such a row several times. Only the repeats among its row ids tell.
+func (h *header) checkOneDocumentARow(ctx context.Context, segment *index.Segment) (err error) {
+	for i := 0; i < len(h.partitions) && err == nil && h.unreadable == nil; i++ {
+		previous := uint64(rowid.Gone)
+		err = h.files(segment, i).readAll(ctx, docsFile, []arrow.Field{rowIDField}, func(columns []arrow.Array) error {
+			for _, id := range column.Values[uint64](columns[0]) {
+				if id == previous && id != rowid.Gone {
+					h.unreadable = errs.Unsupported.Errorf("an old release made each element of a list a document: " +
+						"create the index again")
+					break
+				}
+				previous = id
+			}
+			return nil
+		})
+	}
+	return err
 }
 
 // readUnpartitioned gets the settings of a segment from Lance 0.27 or before, so that a scan can stand in for it.

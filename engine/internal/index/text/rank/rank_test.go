@@ -222,3 +222,22 @@ func TestPruningSavesWork(t *testing.T) {
 	require.NoError(t, err)
 	require.Less(t, some, all/3)
 }
+
+func TestASearchAmongSomeRowsScoresThemAlike(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	c := newCorpus(t, random, 9000)
+	for range 100 {
+		query, tokens := c.randomQuery(random)
+		share := 1 + random.IntN(200)
+		rows := slices.DeleteFunc(slices.Sorted(slices.Values(c.ids)), func(uint64) bool { return random.IntN(share) > 0 })
+		want := slices.DeleteFunc(c.scoreEverything(query, tokens), func(hit Hit) bool {
+			_, found := slices.BinarySearch(rows, hit.ID)
+			return !found
+		})
+		query.Among = c.IDs.Find(rows)
+		best := NewBest(Unlimited)
+		_, err := Search(t.Context(), query, &c.Documents, best)
+		require.NoError(t, err)
+		require.True(t, slices.Equal(want, Top(best.Hits(), Unlimited)), "%v", tokens)
+	}
+}
