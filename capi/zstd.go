@@ -1,7 +1,7 @@
 package main
 
 /*
-// With this in CGO_CFLAGS, libzstd checks that each Huffman stream ends where it should, as the engine's own coder does.
+// With this in CGO_CFLAGS, libzstd checks that each Huffman stream ends where it should, as the Go coder does.
 #ifdef HUF_DISABLE_FAST_DECODE
 #define ZSTD_CHECKS_STREAMS 1
 #else

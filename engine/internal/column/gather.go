@@ -115,7 +115,9 @@ func gather(sources []source, from []Pick) (arrow.ArrayData, error) {
 
 func shareEntries(sources []source) bool {
 	first := sourceOf(sources[0].data.Dictionary())
-	return !slices.ContainsFunc(sources, func(s source) bool { return !sameEntries(sourceOf(s.data.Dictionary()), first) })
+	return !slices.ContainsFunc(sources, func(s source) bool {
+		return !sameEntries(sourceOf(s.data.Dictionary()), first)
+	})
 }
 
 // gatherBits takes a nil bitmap for one that is all set.

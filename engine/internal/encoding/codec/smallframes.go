@@ -33,8 +33,9 @@ func (s *smallFrames) readLiterals(frame []byte, start int) (count, end int, ok 
 	header := int(binary.LittleEndian.Uint32(frame[start-1:]) >> 8)
 	switch {
 	case header&0b1011 == 2:
-		count, end = header>>4&1023, start+codedHeader+header>>14
-		return count, end, end <= len(frame) && s.Decode(s.Literals[:count], frame[:end], start+codedHeader, header&4 != 0)
+		start += codedHeader
+		count, end = header>>4&1023, start+header>>14
+		return count, end, end <= len(frame) && s.Decode(s.Literals[:count], frame[:end], start, header&4 != 0)
 	case header&0b111 == 0:
 		count, start = header>>3&31, start+1
 	case header&0b1111 == 4:

@@ -74,6 +74,7 @@ func (r records) key(p pair) []byte {
 // fetch brings some pairs' records into the cache. A loop that does nothing else lets the misses overlap.
 //
 //go:noinline
+//nolint:unparam // Without the result, the compiler would drop the loads.
 func (r records) fetch(pairs []pair, depth int) (unused byte) {
 	for _, p := range pairs {
 		block, at := r[p.id>>offsetBits], int(p.id&(1<<offsetBits-1))

@@ -122,7 +122,9 @@ func (e *Expander) read(data []byte, start int) (count int, ok bool) {
 		word <<= bits & 63
 		return value
 	}
-	l, o, m := &tables.literals[take(6)%mostStates], &tables.offsets[take(5)%mostStates], &tables.matches[take(6)%mostStates]
+	l := &tables.literals[take(6)%mostStates]
+	o := &tables.offsets[take(5)%mostStates]
+	m := &tables.matches[take(6)%mostStates]
 	recent, sequences := [4]int{1, 4, 8}, e.sequences[:data[start]]
 	for i := range sequences {
 		extra := int(o.extra + m.extra + l.extra)
