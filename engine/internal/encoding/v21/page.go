@@ -63,7 +63,8 @@ const pageBytes = 680
 var errBuffers = errs.Corrupt.Errorf("a page lacks a buffer that its layout needs")
 
 // loadPage prepares a page whose dictionary, if any, has entries of that type. The rows will be read next.
-func loadPage(ctx context.Context, c *encoding.Column, stored *encoding.Page, entries arrow.DataType, rows encoding.Rows,
+func loadPage(ctx context.Context, c *encoding.Column, stored *encoding.Page, entries arrow.DataType,
+	rows encoding.Rows,
 ) (*page, error) {
 	descriptor, err := parseDescriptor(stored.Descriptor)
 	if err != nil {

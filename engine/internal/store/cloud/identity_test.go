@@ -167,7 +167,7 @@ func TestLaterS3ReadsAreLikeTheSDKs(t *testing.T) {
 	})
 	key := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", 32)))
 	signed := mocked(address)["s3"].with("sse_customer_key_base64", key, "request_payer", "true", "session_token", "t")
-	anonymous := target{"s3://bucket", map[string]string{"endpoint": address, "allow_http": "true", "skip_signature": "1"}}
+	anonymous := target{"s3://bucket", map[string]string{"endpoint": address, "allow_http": "1", "skip_signature": "1"}}
 	for _, b := range []target{signed.with("headers.X-Mine", "1"), anonymous} {
 		s := b.fresh(t)
 		read := func() *http.Request {

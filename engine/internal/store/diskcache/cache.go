@@ -36,7 +36,7 @@ var (
 	deletionName = regexp.MustCompile(`^_deletions/\d+-\d+-\d{12,}\.(arrow|bin)$`)
 )
 
-// isRandom looks for a UUID or a long hexadecimal number. A take asks this of each file, so the usual case is no regexp.
+// isRandom looks for a UUID or a long hexadecimal number. A take asks this of each file, so it must be quick.
 func isRandom(name string) bool {
 	const leastDigits = 26
 	digits := 0
