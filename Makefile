@@ -10,6 +10,8 @@ GOLANGCI_VERSION := v2.15.0
 
 # With these, the library, the tests, the linter and `pip install` all share one compilation of each package.
 export GOFLAGS ?= -trimpath -buildmode=pie
+# capi/zstd.go needs the last flag. Every target has it, or all that imports net would be compiled twice.
+export CGO_CFLAGS := -O2 -g -DHUF_DISABLE_FAST_DECODE
 GO_TAGS := -tags=disable_grpc_modules,$(TAGS)
 LIBRARY := python/lance_go/liblance_go.so
 GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
@@ -25,7 +27,7 @@ export PYTHONPATH := $(CURDIR)/python
 .PHONY: test-floors test-arm64 vet-macos fuzz lint bench generate reference soak clean
 
 lib:
-	CGO_ENABLED=1 CGO_CFLAGS="-O2 -g -DHUF_DISABLE_FAST_DECODE" go build $(GO_TAGS) -buildmode=c-shared -buildvcs=false -o $(LIBRARY) ./capi
+	CGO_ENABLED=1 go build $(GO_TAGS) -buildmode=c-shared -buildvcs=false -o $(LIBRARY) ./capi
 	@rm -f $(LIBRARY:.so=.h)
 
 wheels: build/packaging/ready

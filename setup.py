@@ -24,7 +24,9 @@ def build_library(target: Path) -> None:
     stripped = "-ldflags=-s -w -extldflags=-s"  # Go does not pass -s on to Zig by itself.
     options = ["-buildmode=c-shared", "-buildvcs=false", "-trimpath", f"-tags={tags}", stripped]
     command = ["go", "build", *options, "-o", str(target), "./capi"]
-    flags = os.environ.get("CGO_CFLAGS", "-O2") + " -DHUF_DISABLE_FAST_DECODE"  # See capi/zstd.go.
+    # See capi/zstd.go. By default these are the Makefile's flags, so the two share what Go has compiled.
+    define = " -DHUF_DISABLE_FAST_DECODE"
+    flags = os.environ.get("CGO_CFLAGS", "-O2 -g").removesuffix(define) + define
     env = {**os.environ, "CGO_ENABLED": "1", "CGO_CFLAGS": flags}
     if subprocess.run(command, cwd=ROOT, env=env).returncode:
         raise CompileError("the engine did not build: see Go's messages above")

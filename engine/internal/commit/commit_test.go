@@ -142,7 +142,8 @@ func TestRemoteCommitTakesFourRequestsAndAdmitsDoubt(t *testing.T) {
 		return memory.None
 	})
 	f.advance(appendRows(1))
-	require.Equal(t, []string{"list", "read", "put", "list"}, verbs)
+	require.ElementsMatch(t, []string{"list", "read"}, verbs[:2], "these two run at once")
+	require.Equal(t, []string{"put", "list"}, verbs[2:])
 
 	doubtful := f.deleteRows(0, 1)
 	f.store.Inject(func(call memory.Call) memory.Fault { return map[string]memory.Fault{"put": memory.Refuse}[call.Verb] })
