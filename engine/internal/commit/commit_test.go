@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -137,7 +138,10 @@ func TestRemoteCommitTakesFourRequestsAndAdmitsDoubt(t *testing.T) {
 	f := newFixture(t, false)
 	f.base.Store = remote{f.store}
 	var verbs []string
+	var mutex sync.Mutex
 	f.store.Inject(func(call memory.Call) memory.Fault {
+		mutex.Lock()
+		defer mutex.Unlock()
 		verbs = append(verbs, call.Verb)
 		return memory.None
 	})
