@@ -210,6 +210,7 @@ def server():
         server.shutdown()
 
 
+@pytest.mark.heavy
 def test_credentials_are_renewed_in_the_middle_of_a_file(server):
     class Lender(Ledger):
         lent = 0
