@@ -345,3 +345,10 @@ def test_a_large_sort_and_its_first_rows_agree_with_pyarrow(tmp_path, kind):
         order = [ColumnOrdering("k", ascending, nulls_first)]
         found = ds.to_table(["row"], order_by=order, limit=limit)
         assert np.array_equal(found["row"], expected[:limit])
+
+
+def test_numpy_arguments_with_the_same_bytes_are_told_apart(tmp_path):
+    ds = lance.write_dataset({"a": range(300)}, tmp_path)
+    assert len(ds.to_table(limit=np.uint8(255))) == 255
+    with pytest.raises(ValueError, match="limit"):
+        ds.to_table(limit=np.int8(-1))

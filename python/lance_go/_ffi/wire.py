@@ -155,6 +155,9 @@ def remembering(convert: Callable[[Any], Options]) -> Callable[[Any], tuple[Opti
         options = convert(arguments)
         if not 0 < len(key) <= _LONGEST_ARGUMENTS_KEPT:
             return options, options
+        # A NumPy number is marshalled as its bare bytes, which one of another type may share.
+        if repr(marshal.loads(key)) != repr(arguments):
+            return options, options
         if len(known) >= _OPTIONS_KEPT:
             known.clear()
         found = known[key] = options, Encoded(_encoder.encode(options).encode())
