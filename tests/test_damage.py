@@ -173,3 +173,33 @@ def test_a_deletion_file_that_disagrees_with_the_manifest_is_noticed(tmp_path):
     newer.write_bytes(older.read_bytes())
     with pytest.raises((OSError, ValueError), match=newer.name):
         lance_go.dataset(tmp_path).to_table()
+
+
+INDEXED = {
+    "text": ("NGRAM", {"filter": "contains(text, 'word 17')"}),
+    "id": ("ZONEMAP", {"filter": "id > 250"}),
+    "key": ("BLOOMFILTER", {"filter": "key IN (7, 14)"}),
+    "v": ("IVF_RQ", {"nearest": {"column": "v", "q": [0.5] * 16, "k": 5}}),
+}
+
+
+def indices_of_pylance(folder):
+    for index in lance_go.dataset(folder).list_indices():
+        query = INDEXED[index["fields"][0]][1]
+        for file in sorted((folder / "_indices" / index["uuid"]).iterdir()) * 5:
+            yield file, [lambda d, query=query: d.to_table(**query)]
+
+
+def test_indices_without_checksums(tmp_path):
+    import lance as pylance
+
+    choose, ids = random.Random(1), range(300)
+    points = pa.array(
+        [[choose.random() for _ in range(16)] for _ in ids], pa.list_(pa.float32(), 16)
+    )
+    rows = {"id": ids, "key": ids, "text": [f"word {n}" for n in ids], "v": points}
+    dataset = pylance.write_dataset(pa.table(rows), tmp_path)
+    dataset.create_index("v", "IVF_RQ", num_partitions=2)
+    for column in ("text", "id", "key"):
+        dataset.create_scalar_index(column, INDEXED[column][0])
+    damage_in_a_child(tmp_path, 1, "indices_of_pylance")
