@@ -5,6 +5,8 @@ TAGS ?=
 SOAK ?= 20
 FUZZTIME ?= 10s
 ARCHITECTURES ?= x86_64 aarch64
+TAGS_OF_WHEELS ?=
+RACE ?= ./engine/...
 FLOORS ?= oldest newest large
 GOLANGCI_VERSION := v2.15.0
 
@@ -31,7 +33,7 @@ lib:
 	@rm -f $(LIBRARY:.so=.h)
 
 wheels: build/packaging/ready
-	build/packaging/bin/python tools/wheels.py $(ARCHITECTURES)
+	LANCE_GO_TAGS=$(TAGS_OF_WHEELS) build/packaging/bin/python tools/wheels.py $(ARCHITECTURES)
 
 # The demo has its own copy of the package. That leaves out the clouds' large libraries, unless URI may need them.
 demo:
@@ -61,7 +63,7 @@ test-heavy: lib .venv/has-test .venv/has-integrations
 	.ci/servers run $(BIN)/pytest -m heavy $(PYTEST)
 
 test-race:
-	CGO_ENABLED=1 go test -race -buildmode=default -tags=nocloud ./engine/...
+	CGO_ENABLED=1 go test -race -buildmode=default -tags=nocloud $(RACE)
 
 fuzz:
 	.ci/fuzz $(FUZZTIME)
