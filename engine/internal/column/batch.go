@@ -85,9 +85,12 @@ func combine(batches []arrow.RecordBatch, rows int, join func([]arrow.Array) (ar
 }
 
 // BatchBytes is the sum of Bytes over a batch's columns.
-func BatchBytes(batch arrow.RecordBatch) (size int64) {
+func BatchBytes(batch arrow.RecordBatch) int64 { return BytesBefore(batch, int(batch.NumRows())) }
+
+// BytesBefore is BatchBytes for the rows before one.
+func BytesBefore(batch arrow.RecordBatch, row int) (size int64) {
 	for _, a := range batch.Columns() {
-		size += Bytes(a)
+		size += bytesOf(sourceOf(a.Data()), 0, row)
 	}
 	return size
 }

@@ -24,6 +24,47 @@ func Gather(arrays []arrow.Array, from []Pick) (arrow.Array, error) {
 	return adopted(gather(sources, from))
 }
 
+// TakeAcross returns an array for each list of rows, which are counted through some arrays of one type.
+func TakeAcross(arrays []arrow.Array, lists [][]uint32) (taken []arrow.Array, err error) {
+	take, done := takerAcross(arrays, lists)
+	defer done()
+	taken = make([]arrow.Array, len(lists))
+	for i, list := range lists {
+		taken[i], err = take(list)
+		if err != nil {
+			Release(taken)
+			return nil, err
+		}
+	}
+	return taken, nil
+}
+
+// takerAcross joins the arrays if their values are narrow, and many are wanted. Taking from one is that much quicker.
+func takerAcross(arrays []arrow.Array, lists [][]uint32) (take func([]uint32) (arrow.Array, error), done func()) {
+	const joinedBytesEach = 256 // for each row that is taken
+	ends, rows, room := make([]uint32, len(arrays)), 0, int64(0)
+	for _, list := range lists {
+		room += joinedBytesEach * int64(len(list))
+	}
+	for i, a := range arrays {
+		rows, room = rows+a.Len(), room-Bytes(a)
+		ends[i] = uint32(rows)
+	}
+	if room >= 0 || len(arrays) == 1 {
+		if whole, err := Concat(arrays); err == nil { // Else they may still fit in parts.
+			return func(list []uint32) (arrow.Array, error) { return Take(whole, list) }, whole.Release
+		}
+	}
+	return func(list []uint32) (arrow.Array, error) {
+		picks := make([]Pick, len(list))
+		for i, row := range list {
+			home, _ := slices.BinarySearch(ends[:len(ends)-1], row+1)
+			picks[i] = Pick{uint32(home), row + uint32(arrays[home].Len()) - ends[home]}
+		}
+		return Gather(arrays, picks)
+	}, func() {}
+}
+
 func checkPicks(arrays []arrow.Array, from []Pick) error {
 	lengths := make([]int, 0, 16)
 	for _, a := range arrays {

@@ -33,13 +33,11 @@ func SignedWord(value int64) uint64 { return uint64(value) ^ signBit }
 
 // FloatWord is the order word of a float of any size.
 func FloatWord(value float64) uint64 {
-	switch {
-	case math.IsNaN(value):
+	if math.IsNaN(value) {
 		return NaNWord
-	case value < 0:
-		return ^math.Float64bits(value)
 	}
-	return math.Float64bits(value) | signBit
+	word := math.Float64bits(value + 0) // which has no negative zero
+	return word ^ (uint64(int64(word)>>63) | signBit)
 }
 
 // FloatOfWord is the inverse of FloatWord.
@@ -151,7 +149,7 @@ func KeyEncoder(a arrow.Array) func(out []byte, row int) []byte {
 		at := BytesAt(a)
 		return func(out []byte, row int) []byte { return append(out, at(row)...) }
 	case HasDecimalWords(a.DataType()):
-		limbs, each := limbsOf(a)
+		limbs, each := Limbs(a)
 		return func(out []byte, row int) []byte {
 			flip := uint64(signBit)
 			for _, limb := range slices.Backward(limbs[row*each:][:each]) {
@@ -206,8 +204,8 @@ func HasDecimalWords(t arrow.DataType) bool {
 	return t.ID() == arrow.DECIMAL128 || t.ID() == arrow.DECIMAL256
 }
 
-// limbsOf returns the words of an array of wide decimals, and how many a row has. The lowest comes first.
-func limbsOf(a arrow.Array) (limbs []uint64, each int) {
+// Limbs returns the words of an array of wide decimals, and how many a row has. The lowest comes first.
+func Limbs(a arrow.Array) (limbs []uint64, each int) {
 	s := sourceOf(a.Data())
 	_, width := layoutOf(a.DataType())
 	limbs, each = mem.View[uint64](s.buffer(1)), width/8
@@ -217,7 +215,7 @@ func limbsOf(a arrow.Array) (limbs []uint64, each int) {
 // DecimalWords is OrderWords for decimals of 128 or 256 bits. Large values that are close may share a word, so the
 // result says whether all are small.
 func DecimalWords(a arrow.Array, out []uint64) (exact bool) {
-	limbs, each := limbsOf(a)
+	limbs, each := Limbs(a)
 	exact = true
 	for i := range out[:a.Len()] {
 		value := limbs[i*each:][:each]

@@ -1,6 +1,7 @@
 package column
 
 import (
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -68,7 +69,7 @@ func (s selection) free() { mem.FreeOf(s.indices) }
 
 func take(s source, indices []uint32) (arrow.ArrayData, error) {
 	kind, width := layoutOf(s.data.DataType())
-	if kind == listLayout || kind == largeListLayout || kind == fixedListLayout {
+	if kind == fixedListLayout || (kind == listLayout || kind == largeListLayout) && !hasShortLists(s, kind) {
 		spans := make([]span, 0, len(indices))
 		for _, row := range indices {
 			spans = appendSpan(spans, span{0, int(row), 1})
@@ -95,6 +96,10 @@ func take(s source, indices []uint32) (arrow.ArrayData, error) {
 		err = takeShortOffsets(&out, s, indices)
 	case largeBytesLayout:
 		err = takeBytes[int64](&out, s, indices)
+	case listLayout:
+		err = takeLists[int32](&out, s, indices)
+	case largeListLayout:
+		err = takeLists[int64](&out, s, indices)
 	case structLayout:
 		for i := 0; i < len(s.data.Children()) && err == nil; i++ {
 			err = out.addChild(take(s.child(i, 1), indices))
@@ -105,42 +110,63 @@ func take(s source, indices []uint32) (arrow.ArrayData, error) {
 	return out.finish(err)
 }
 
-func takeBits(bitmap []byte, first int, indices []uint32) []byte {
-	out := mem.Zeroed(BitmapBytes(len(indices)))
+// hasShortLists reports whether taking the items one by one is quicker than copying each list.
+func hasShortLists(s source, kind layout) bool {
+	const short = 8
+	rows := s.data.Offset() + s.data.Len() - s.first
+	if rows <= 0 {
+		return false
+	}
+	from, to, _ := s.extent(kind, 0, rows)
+	return to-from <= short*rows && to <= math.MaxInt32
+}
+
+func takeLists[O offset](out *Parts, s source, indices []uint32) error {
+	offsets, ends, total := wordsOf[O](s), allocOffsets[O](out), 0
 	for i, row := range indices {
-		at := first + int(row)
-		out[i>>3] |= bitmap[at>>3] >> (at & 7) & 1 << (i & 7)
+		total += int(offsets[row+1] - offsets[row])
+		ends[i] = O(total)
+	}
+	if !fits[O](total) {
+		return overflow(out.Type)
+	}
+	items := mem.AllocOf[uint32](total)
+	defer mem.FreeOf(items)
+	at := 0
+	for i, row := range indices {
+		// A few items too many, which fall in the block's slack, cost less than a mispredicted end.
+		for first, end := uint32(offsets[row]), int(ends[i]); ; first, at = first+8, at+8 {
+			*(*[8]uint32)(items[at : at+8]) = [8]uint32{
+				first, first + 1, first + 2, first + 3, first + 4, first + 5, first + 6, first + 7,
+			}
+			if at+8 >= end {
+				at = end
+				break
+			}
+		}
+	}
+	return out.addChild(take(s.child(0, 0), items))
+}
+
+func takeBits(bitmap []byte, first int, indices []uint32) []byte {
+	out := mem.Alloc(BitmapBytes(len(indices)))
+	for i := range out {
+		var eight byte
+		for place, row := range indices[8*i : min(8*i+8, len(indices))] {
+			at := first + int(row)
+			eight |= bitmap[at>>3] >> (at & 7) & 1 << (place & 7)
+		}
+		out[i] = eight
 	}
 	return out
 }
 
 func takeFixed(s source, width int, indices []uint32) []byte {
 	out := mem.Alloc(width * len(indices))
-	switch width {
-	case 1:
-		takeWords[uint8](out, s, indices)
-	case 2:
-		takeWords[uint16](out, s, indices)
-	case 4:
-		takeWords[uint32](out, s, indices)
-	case 8:
-		takeWords[uint64](out, s, indices)
-	case 16:
-		takeWords[[16]byte](out, s, indices)
-	default:
-		values := s.buffer(1)
-		for i, row := range indices {
-			copy(out[i*width:(i+1)*width], values[(s.first+int(row))*width:])
-		}
+	if len(out) > 0 {
+		gatherkernel.Fixed(out, s.buffer(1)[s.first*width:], width, indices, 0) // The callers have checked the indices.
 	}
 	return out
-}
-
-func takeWords[T any](block []byte, s source, indices []uint32) {
-	out, values := mem.View[T](block)[:len(indices)], wordsOf[T](s)
-	for i, row := range indices {
-		out[i] = values[row]
-	}
 }
 
 // takeShortOffsets leaves what the kernel refuses to takeBytes.

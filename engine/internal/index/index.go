@@ -10,7 +10,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/schema"
 	"lance_go/engine/internal/table/indexkind"
@@ -108,11 +110,13 @@ type Chunk struct {
 
 // NullIDs returns the ids of the rows whose values are null.
 func NullIDs(values arrow.Array, ids []uint64) []uint64 {
-	nulls := make([]uint64, 0, values.NullN())
-	for row := 0; len(nulls) < cap(nulls); row++ {
-		if values.IsNull(row) {
-			nulls = append(nulls, ids[row])
-		}
+	if values.NullN() == 0 {
+		return nil
+	}
+	nulls, valid := make([]uint64, 0, values.NullN()), column.ValidRows(values)
+	defer mem.Free(valid)
+	for row := range column.ClearBits(valid, values.Len()) {
+		nulls = append(nulls, ids[row])
 	}
 	return nulls
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lance_go/engine/internal/column"
-	"lance_go/engine/internal/sched"
 )
 
 // run is sorted rows: in memory, or else on disk.
@@ -33,15 +32,6 @@ func (r *run) next(ctx context.Context) (arrow.RecordBatch, error) {
 	return r.reader.Next(ctx)
 }
 
-func pop(queue *[]arrow.RecordBatch) (arrow.RecordBatch, error) {
-	if len(*queue) == 0 {
-		return nil, io.EOF
-	}
-	first := (*queue)[0]
-	(*queue)[0], *queue = nil, (*queue)[1:]
-	return first, nil
-}
-
 func (r *run) close() {
 	releaseAll(r.held)
 	if r.reader != nil {
@@ -61,7 +51,7 @@ type cursor struct {
 	keys     *RowKeys
 	rowBytes int64
 
-	taken     []arrow.RecordBatch // for the current step, along with the batch's rows from start up to row
+	taken     step // for the current step, along with the batch's rows from start up to row
 	start     int
 	row, last int    // the next row, and one some way ahead of it
 	rowKey    []byte // their keys
@@ -70,9 +60,8 @@ type cursor struct {
 
 // cut moves the rows that have been passed to taken.
 func (c *cursor) cut() {
-	if c.start < c.row {
-		c.taken, c.start = append(c.taken, c.batch.NewSlice(int64(c.start), int64(c.row))), c.row
-	}
+	c.taken.add(c.batch, c.start, c.row, int64(c.row-c.start)*c.rowBytes)
+	c.start = c.row
 }
 
 func (c *cursor) drop() {
@@ -89,20 +78,17 @@ type merger struct {
 	sorting
 	all, live []*cursor
 	started   bool
-	stepRows  int
-	stepBytes int64
-	left      int64 // rows to the limit
-	queue     []arrow.RecordBatch
+	mostRows  int64 // of a step
 	probe     []byte
 }
 
-// A step has at least so many rows, and so many for each run. They fit a core's cache.
-const leastStepRows, stepRowsEach = 1 << 15, 128
+// stepRows is about how many rows a step has, if they come from so many places. Unless those are many, they fit a
+// core's cache.
+func (s sorting) stepRows(places int) int64 { return int64(max(1<<15, 128*places, s.batchRows)) }
 
 // merge takes over some runs, the oldest first.
-func (s sorting) merge(runs []*run, stepBytes int64) *merger {
-	m := &merger{sorting: s, left: s.limit, stepBytes: stepBytes}
-	m.stepRows = max(leastStepRows, stepRowsEach*len(runs), s.batchRows)
+func (s sorting) merge(runs []*run) *merger {
+	m := &merger{sorting: s, mostRows: s.stepRows(len(runs))}
 	for rank, r := range runs {
 		m.all = append(m.all, &cursor{run: r, rank: rank})
 	}
@@ -110,55 +96,17 @@ func (s sorting) merge(runs []*run, stepBytes int64) *merger {
 	return m
 }
 
-func (m *merger) Schema() *arrow.Schema { return m.schema }
-
-func (m *merger) Next(ctx context.Context) (arrow.RecordBatch, error) {
-	if len(m.queue) == 0 {
-		if err := m.refill(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return pop(&m.queue)
-}
-
-// refill sorts a step on each core.
-func (m *merger) refill(ctx context.Context) error {
+func (m *merger) next(ctx context.Context) (next step, err error) {
 	for i := 0; i < len(m.all) && !m.started; i++ {
 		if err := m.moveTo(ctx, m.all[i], 0); err != nil {
-			return err
+			return next, err
 		}
 	}
 	m.started = true
-	var steps [][]arrow.RecordBatch
-	var limits []int64
-	defer func() { releaseAll(slices.Concat(steps...)) }()
-	for len(steps) < sched.Threads() && m.left > 0 {
-		step, rows, err := m.step(ctx)
-		if err != nil {
-			return err
-		} else if rows == 0 {
-			break
+	for rows, size := int64(0), int64(0); 2*rows <= m.mostRows && 2*size <= m.stepBytes; {
+		if err := ctx.Err(); err != nil {
+			return next, err
 		}
-		steps, limits, m.left = append(steps, step), append(limits, m.left), m.left-int64(rows)
-	}
-	sorted := make([][]arrow.RecordBatch, len(steps))
-	err := sched.Each(ctx, len(steps), func(ctx context.Context, i int) (err error) {
-		how := m.sorting
-		how.limit = limits[i]
-		if len(steps[i]) == 1 {
-			sorted[i] = how.slices(steps[i][0])
-			return nil
-		}
-		sorted[i], err = how.sort(ctx, steps[i])
-		return err
-	})
-	m.queue = slices.Concat(sorted...)
-	return err
-}
-
-// step returns the next rows as slices of the runs, in the runs' order.
-func (m *merger) step(ctx context.Context) (step []arrow.RecordBatch, rows int, err error) {
-	for size := int64(0); 2*rows <= m.stepRows && 2*size <= m.stepBytes; {
 		m.live = slices.DeleteFunc(m.live, func(c *cursor) bool { return c.batch == nil })
 		if len(m.live) == 0 {
 			break
@@ -171,17 +119,17 @@ func (m *merger) step(ctx context.Context) (step []arrow.RecordBatch, rows int, 
 			if count == 0 {
 				continue
 			}
-			rows, size = rows+count, size+int64(count)*c.rowBytes
+			rows, size = rows+int64(count), size+int64(count)*c.rowBytes
 			if err := m.moveTo(ctx, c, c.row+count); err != nil {
-				return nil, 0, err
+				return next, err
 			}
 		}
 	}
 	for _, c := range m.all {
 		c.cut()
-		step, c.taken = append(step, c.taken...), nil
+		next.join(&c.taken)
 	}
-	return step, rows, ctx.Err()
+	return next, nil
 }
 
 // rowsUpTo counts a cursor's next rows that come no later than a row of the run with some rank.
@@ -221,7 +169,7 @@ func (m *merger) moveTo(ctx context.Context, c *cursor, row int) error {
 		}
 		c.batch, c.start, c.row, c.rowBytes = batch, 0, 0, column.BatchBytes(batch)/batch.NumRows()+1
 	}
-	ahead := max(min(int64(m.stepRows), m.stepBytes/c.rowBytes)/int64(len(m.live)), 1)
+	ahead := max(min(m.mostRows, m.stepBytes/c.rowBytes)/int64(len(m.live)), 1)
 	c.last = int(min(int64(c.row)+ahead, c.batch.NumRows())) - 1
 	c.rowKey, _ = c.keys.Append(c.rowKey[:0], c.row)
 	c.lastKey, _ = c.keys.Append(c.lastKey[:0], c.last)
@@ -229,11 +177,10 @@ func (m *merger) moveTo(ctx context.Context, c *cursor, row int) error {
 }
 
 func (m *merger) close() {
-	releaseAll(m.queue)
 	for _, c := range m.all {
-		releaseAll(c.taken)
+		c.taken.release()
 		c.drop()
 		c.close()
 	}
-	m.queue, m.all = nil, nil
+	m.all = nil
 }

@@ -9,9 +9,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/radix"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/sched"
@@ -24,286 +22,286 @@ type Key struct {
 	NullsFirst bool
 }
 
-// keyValues is one key of all the rows in memory, in blocks from mem.
-type keyValues struct {
-	Key
-	valid []byte // nil if no row is null
-	// For a type with order words: those, inverted if descending. Otherwise where each row's bytes start. One more
-	// word follows, for where the last row's end.
-	words []uint64
-	bytes []byte
-	sized bool
+// orderer sorts the numbers of some rows, stably. It sorts by as much of their keys as fits a word beside each row's
+// place, and then each run of ties by what follows. It leaves alone the runs whose order nobody needs.
+type orderer struct {
+	ctx           context.Context
+	levels        levels
+	rows          []uint32
+	packed, spare []uint64 // a run uses the same stretch of these as of rows
+
+	wanted int // only so many of the first rows need be right
+	// The rows from this number on are splitters, and the rest need only be on the right side of each. They start at
+	// the two ends of rows, and so stay at the ends of any run. It is 0 for a full sort.
+	firstSplitter uint32
+
+	nesting, sinceYield int
+	err                 error
 }
 
-func (k *keyValues) free() {
-	mem.Free(k.valid)
-	mem.FreeOf(k.words)
-	mem.Free(k.bytes)
-}
-
-func (k *keyValues) load(ctx context.Context, batches []arrow.RecordBatch, rows int) (err error) {
-	arrays := make([]arrow.Array, len(batches))
-	defer column.Release(arrays)
-	k.words = mem.AllocOf[uint64](rows + 1)
-	at, ranked := 0, ranksOf(ctx, batches, k.Column)
-	if ranked != nil {
-		defer ranked.Release()
-	}
-	for i, batch := range batches {
-		var a arrow.Array
-		if ranked != nil {
-			a = array.NewSlice(ranked, int64(at), int64(at)+batch.NumRows())
-		} else {
-			a, err = column.Decode(batch.Column(k.Column))
-		}
-		if err != nil {
-			return err
-		}
-		arrays[i] = a
-		if a.NullN() > 0 || k.valid != nil {
-			k.addValidity(a, at)
-		}
-		k.sized = k.sized || !hasWords(a.DataType()) || !wordsOf(a, k.words[at:])
-		at += a.Len()
-	}
-	for i := 0; k.Descending && !k.sized && i < rows; i++ {
-		k.words[i] = ^k.words[i]
-	}
-	for i, at := 0, 0; k.sized && i < len(arrays); i, at = i+1, at+arrays[i].Len() {
-		k.words[0] = 0
-		k.addBytes(arrays[i], k.words[at+1:][:arrays[i].Len()])
-	}
-	k.bytes = mem.Reserve(k.bytes, 8) // so that a whole word can be loaded from any value
-	return nil
-}
-
-// ranksOf returns integers that order as a column of dictionaries does, or nil where that is no quicker.
-func ranksOf(ctx context.Context, batches []arrow.RecordBatch, at int) arrow.Array {
-	parts := make([]arrow.Array, len(batches))
-	for i, batch := range batches {
-		parts[i] = batch.Column(at)
-	}
-	if len(parts) == 0 || parts[0].DataType().ID() != arrow.DICTIONARY {
-		return nil
-	}
-	whole, err := column.Concat(parts)
-	if err != nil { // Their entries are too many for one dictionary.
-		return nil
-	}
-	defer whole.Release()
-	entries := array.MakeFromData(whole.Data().Dictionary())
-	defer entries.Release()
-	if entries.NullN() > 0 || entries.Len() == 0 || entries.Len() > whole.Len()/2 {
-		return nil
-	}
-	schema := arrow.NewSchema([]arrow.Field{{Type: entries.DataType()}}, nil)
-	batch := array.NewRecordBatch(schema, []arrow.Array{entries}, int64(entries.Len()))
-	defer batch.Release()
-	order, err := Order(ctx, []arrow.RecordBatch{batch}, []Key{{}})
-	if err != nil {
-		return nil
-	}
-	defer mem.FreeOf(order)
-	ranks, encode, rank := make([]uint32, len(order)), column.KeyEncoder(entries), uint32(0)
-	var key, before []byte
-	for _, entry := range order {
-		key, before = encode(before[:0], int(entry)), key
-		if !bytes.Equal(key, before) {
-			rank++
-		}
-		ranks[entry] = rank
-	}
-	table := column.FromValues(arrow.PrimitiveTypes.Uint32, ranks)
-	defer table.Release()
-	ranked, _ := column.Lookup(whole.(*array.Dictionary), table.Data()) // Decoding would meet the same error.
-	return ranked
-}
-
-func (k *keyValues) addValidity(a arrow.Array, at int) {
-	if k.valid == nil {
-		k.valid = column.NewBitmap(nil, 0, len(k.words)) // for the rows before
-	}
-	valid := column.ValidRows(a)
-	defer mem.Free(valid)
-	column.CopyBits(k.valid, at, valid, 0, a.Len())
-}
-
-func (k *keyValues) addBytes(a arrow.Array, ends []uint64) {
-	switch id := a.DataType().ID(); {
-	case arrow.IsBinaryLike(id):
-		k.bytes = appendStrings(k.bytes, column.StringsOf[int32](a), ends)
-	case arrow.IsLargeBinaryLike(id):
-		k.bytes = appendStrings(k.bytes, column.StringsOf[int64](a), ends)
-	default:
-		var key []byte
-		encode, valid := column.KeyEncoder(a), column.ValidRows(a)
-		defer mem.Free(valid)
-		for row := range ends {
-			if column.Bit(valid, row) {
-				key = encode(key[:0], row)
-				k.bytes = append(mem.Reserve(k.bytes, len(key)), key...)
-			}
-			ends[row] = uint64(len(k.bytes))
-		}
-	}
-}
-
-func appendStrings[O int32 | int64](to []byte, from column.Strings[O], ends []uint64) []byte {
-	first := from.Offsets[0]
-	for row, end := range from.Offsets[1:] {
-		ends[row] = uint64(len(to)) + uint64(end-first)
-	}
-	data := from.Data[first:from.Offsets[len(ends)]]
-	return append(mem.Reserve(to, len(data)), data...)
-}
-
-func (k *keyValues) bytesAt(row uint32) []byte { return k.bytes[k.words[row]:k.words[row+1]] }
-
-// Order returns the numbers of the rows of some batches, counted through them all, in stable sorted order.
-// They are in a block from mem.
-func Order(ctx context.Context, batches []arrow.RecordBatch, keys []Key) ([]uint32, error) {
-	rows := 0
-	for _, batch := range batches {
-		rows += int(batch.NumRows())
-	}
-	o := orderer{ctx: ctx, keys: make([]keyValues, len(keys)), rows: mem.AllocOf[uint32](rows)}
+func newOrderer(ctx context.Context, rows int) *orderer {
+	o := &orderer{ctx: ctx, rows: mem.AllocOf[uint32](rows), wanted: rows}
 	o.packed, o.spare = mem.AllocOf[uint64](rows), mem.AllocOf[uint64](rows)
-	defer o.free()
-	for i, key := range keys {
-		o.keys[i].Key = key
-		if err := o.keys[i].load(ctx, batches, rows); err != nil {
-			return nil, err
-		}
-	}
 	for i := range o.rows {
 		o.rows[i] = uint32(i)
 	}
-	o.byKey(0, 0, rows)
-	if o.err != nil {
-		return nil, o.err
-	}
-	sorted := o.rows
-	o.rows = nil
-	return sorted, nil
+	return o
 }
 
-// orderer sorts by one word at a time, and then each run of ties by the next. A run's rows always ascend.
-type orderer struct {
-	ctx           context.Context
-	keys          []keyValues
-	rows          []uint32
-	packed, spare []uint64 // a run uses the same stretch of these as of rows
-	sinceYield    int
-	err           error
+// load reads the keys of some batches, whose rows are counted through them all, and then of the splitters, if any.
+func (o *orderer) load(batches []arrow.RecordBatch, keys []Key, splitters []arrow.Array) error {
+	for i, key := range keys {
+		parts := columnOf(batches, key.Column)
+		if splitters != nil {
+			parts = append(parts, splitters[i])
+		}
+		if err := o.levels.add(o.ctx, key, parts, len(o.rows)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func columnOf(batches []arrow.RecordBatch, number int) []arrow.Array {
+	parts := make([]arrow.Array, len(batches), len(batches)+1)
+	for i, batch := range batches {
+		parts[i] = batch.Column(number)
+	}
+	return parts
+}
+
+// sort orders o.rows, and frees all else.
+func (o *orderer) sort() error {
+	o.byLevel(0, 0, len(o.rows))
+	o.freeKeys()
+	return o.err
+}
+
+func (o *orderer) freeKeys() {
+	o.levels.free()
+	mem.FreeOf(o.packed)
+	mem.FreeOf(o.spare)
+	o.levels, o.packed, o.spare = nil, nil, nil
 }
 
 func (o *orderer) free() {
-	for i := range o.keys {
-		o.keys[i].free()
-	}
+	o.freeKeys()
 	mem.FreeOf(o.rows)
-	mem.FreeOf(o.packed)
-	mem.FreeOf(o.spare)
 }
 
-func (o *orderer) byKey(level, from, to int) {
-	if level == len(o.keys) || to-from < 2 {
-		return
-	}
-	if key := &o.keys[level]; key.valid != nil {
-		front, back := o.rows[from:from], mem.View[uint32](mem.Bytes(o.spare[from:to]))[:0]
-		for _, row := range o.rows[from:to] {
-			if column.Bit(key.valid, int(row)) != key.NullsFirst {
-				front = append(front, row)
-			} else {
-				back = append(back, row)
-			}
-		}
-		split := from + len(front)
-		copy(o.rows[split:], back)
-		if key.NullsFirst {
-			o.byKey(level+1, from, split)
-			from = split
-		} else {
-			o.byKey(level+1, split, to)
-			to = split
-		}
-	}
-	if o.keys[level].sized {
-		o.byText(level, 0, from, to)
-	} else {
+func (o *orderer) byLevel(level, from, to int) {
+	switch {
+	case level == len(o.levels):
+	case o.levels[level].bytes == nil:
 		o.byWord(level, from, to)
+	default:
+		o.byText(level, 0, from, to)
 	}
 }
 
 const (
-	// Past this depth, values share so much that comparing them whole is quicker, and recursion ends.
-	deepestByte = 112
-	yieldRows   = 1 << 18
+	// Texts that tie so many times over are compared whole, which ends the recursion.
+	deepestNesting = 24
+	yieldRows      = 1 << 18
+	// A run of so many rows is sorted by counting, a digit at a time.
+	manyRows, digitBits = 512, 11
 )
 
-// goesOn reports whether some rows are left to sort, and lets other work have a turn now and then.
-func (o *orderer) goesOn(rows int) bool {
-	o.sinceYield += rows
+// needsSorting also lets other work have a turn now and then.
+func (o *orderer) needsSorting(from, to int) bool {
+	if to-from < 2 || from >= o.wanted || max(o.rows[from], o.rows[to-1]) < o.firstSplitter {
+		return false
+	}
+	o.sinceYield += to - from
 	if o.sinceYield > yieldRows && o.err == nil {
 		o.sinceYield, o.err = 0, sched.Yield(o.ctx)
 	}
-	return rows > 1 && o.err == nil
+	return o.err == nil
 }
 
-// byText sorts rows whose bytes are equal up to some depth, and not null, by as many more as fit a word:
+// byWord sorts a run by the highest of the bits in which its words differ.
+func (o *orderer) byWord(level, from, to int) {
+	if !o.needsSorting(from, to) {
+		return
+	}
+	words, rows := o.levels[level].words, o.rows[from:to]
+	packed := o.packed[from:to][:len(rows)]
+	least, greatest := uint64(math.MaxUint64), uint64(0)
+	for i, row := range rows {
+		word := words[row]
+		packed[i], least, greatest = word, min(least, word), max(greatest, word)
+	}
+	last := level+1 == len(o.levels)
+	switch {
+	case least == greatest:
+		o.byLevel(level+1, from, to)
+		return
+	case last && slices.IsSorted(packed):
+		return
+	}
+	placeBits, width := uint(bits.Len(uint(len(rows)-1))), uint(bits.Len64(greatest-least))
+	kept := min(width, 64-placeBits)
+	switch {
+	case len(rows) < manyRows:
+	case o.firstSplitter > 0: // One digit leaves few rows that tie with a splitter.
+		kept = min(kept, digitBits)
+	default: // Two leave few ties at all.
+		kept = min(kept, 2*digitBits)
+	}
+	dropped := width - kept
+	for i, word := range packed {
+		packed[i] = (word-least)>>(dropped&63)<<(placeBits&63) | uint64(i)
+	}
+	packed = o.arrange(from, to, placeBits, 1<<kept-1)
+	if dropped == 0 && last {
+		return
+	}
+	for start, end := nextTie(packed, 0, placeBits); start < end; start, end = nextTie(packed, end, placeBits) {
+		if dropped > 0 {
+			o.byWord(level, from+start, from+end)
+		} else {
+			o.byLevel(level+1, from+start, from+end)
+		}
+	}
+}
+
+// nextTie finds the first run of words, from one on, that differ only in their places. It is empty if there is none.
+func nextTie(packed []uint64, from int, placeBits uint) (start, end int) {
+	places := uint64(1) << (placeBits & 63)
+	for end = from + 1; end < len(packed) && packed[end]^packed[end-1] >= places; {
+		end++
+	}
+	if end >= len(packed) {
+		return 0, 0
+	}
+	for start = end - 1; end < len(packed) && packed[end]^packed[start] < places; {
+		end++
+	}
+	return start, end
+}
+
+// arrange sorts a run by its packed words, of which only some bits above the places vary. It returns those words, or
+// as many of the first as are wanted.
+func (o *orderer) arrange(from, to int, placeBits uint, varying uint64) []uint64 {
+	rows, packed, spare := o.rows[from:to], o.packed[from:to], o.spare[from:to]
+	if len(rows) >= manyRows && o.wanted-from < len(rows)/4 {
+		packed = keepLeast(packed, spare, o.wanted-from, placeBits)
+	}
+	if len(rows) >= manyRows && o.firstSplitter > 0 && bits.OnesCount64(varying) > digitBits {
+		varying = o.placeAmongSplitters(rows, packed, placeBits)
+	}
+	radix.Sort(packed, spare, varying<<(placeBits&63))
+	before, places := mem.View[uint32](mem.Bytes(spare)), uint64(1)<<(placeBits&63)-1
+	copy(before, rows)
+	rows = rows[:len(packed)]
+	for i, word := range packed {
+		rows[i] = before[word&places]
+	}
+	return packed
+}
+
+// keepLeast drops most of the words that are not among some least ones, or tied with those. It judges by a sample.
+func keepLeast(packed, spare []uint64, wanted int, placeBits uint) []uint64 {
+	const sampled, margin = 256, 2
+	sample := spare[:sampled]
+	for i := range sample {
+		sample[i] = packed[i*(len(packed)-1)/(sampled-1)]
+	}
+	radix.Sort(sample, spare[sampled:], math.MaxUint64)
+	bound, kept := sample[3*wanted*sampled/(2*len(packed))+margin]|(1<<placeBits-1), 0
+	for _, word := range packed {
+		_, beyond := bits.Sub64(bound, word, 0)
+		spare[kept] = word
+		kept += 1 - int(beyond)
+	}
+	if kept < wanted {
+		return packed
+	}
+	return packed[:copy(packed, spare[:kept])]
+}
+
+// placeAmongSplitters replaces each of a run's words by a small number, and returns the bits of those. It is twice
+// the count of the splitters' words that are less, plus 1 if one is equal.
+func (o *orderer) placeAmongSplitters(rows []uint32, packed []uint64, placeBits uint) (varying uint64) {
+	var room [mostBuckets]uint64
+	bounds, places := room[:0], uint64(1)<<placeBits-1
+	front := 0
+	for ; front < len(rows) && rows[front] >= o.firstSplitter; front++ {
+		bounds = append(bounds, packed[front]|places)
+	}
+	for back := len(rows) - 1; back > front && rows[back] >= o.firstSplitter; back-- {
+		bounds = append(bounds, packed[back]|places)
+	}
+	slices.Sort(bounds)
+	count := len(slices.Compact(bounds))
+	size := uint64(1) << bits.Len(uint(count))
+	for i := count; i < int(size); i++ {
+		room[i] = math.MaxUint64
+	}
+	for i, word := range packed {
+		less := uint64(0)
+		for step := size / 2; step > 0; step /= 2 { // A search whose branches cannot be mispredicted.
+			_, below := bits.Sub64(room[(less+step-1)%mostBuckets], word, 0)
+			less += step & -below
+		}
+		_, unequal := bits.Sub64(word|places, room[less%mostBuckets], 0)
+		packed[i] = (2*less+1-unequal)<<(placeBits&63) | uint64(i)
+	}
+	return 2*size - 1
+}
+
+// byText sorts rows whose bytes are equal up to some depth, by as many more as fit a word:
 //
 //	| the next bytes, padded with zeros | 4 bits: how many there are, plus 1 if more follow | the row's place |
 func (o *orderer) byText(level, depth, from, to int) {
-	if !o.goesOn(to - from) {
+	if !o.needsSorting(from, to) {
 		return
 	}
-	if to-from == 2 || depth > deepestByte {
-		o.byBytes(level, depth, from, to)
+	if to-from == 2 || o.nesting > deepestNesting {
+		o.byComparing(level, depth, from, to)
 		return
 	}
-	key, rows, packed := &o.keys[level], o.rows[from:to], o.packed[from:to]
+	key, rows, packed := &o.levels[level], o.rows[from:to], o.packed[from:to]
 	placeBits := uint(bits.Len(uint(len(rows) - 1)))
 	width := int(60-placeBits) / 8
-	var flip uint64
-	if key.Descending {
-		flip = math.MaxUint64 << placeBits
-	}
-	differing := key.pack(packed, rows, uint64(depth), uint64(width), placeBits, flip) >> placeBits
-	if differing != 0 {
-		varying := (uint64(1)<<bits.Len64(differing) - 1) &^ (1<<bits.TrailingZeros64(differing) - 1)
-		radix.Sort(packed, o.spare[from:to], varying<<placeBits)
-		before := mem.View[uint32](mem.Bytes(o.spare[from:to]))
-		copy(before, rows)
-		for i, entry := range packed {
-			rows[i] = before[entry&(1<<(placeBits&63)-1)]
+	differing := key.pack(packed, rows, uint64(depth), uint64(width), placeBits) >> placeBits
+	if differing == 0 {
+		equal := len(key.bytesAt(rows[0])) <= depth+width
+		if !equal {
+			depth, equal = key.shared(rows, depth+width)
 		}
-	}
-	for start, end := 0, 1; start < len(rows); start, end = end, end+1 {
-		tie := packed[start] >> (placeBits & 63)
-		for end < len(rows) && packed[end]>>(placeBits&63) == tie {
-			end++
+		if equal {
+			o.byLevel(level+1, from, to)
+			return
 		}
-		switch {
-		case end-start == 1:
-		case int((tie^flip>>placeBits)&15) > width:
+		differing = key.pack(packed, rows, uint64(depth), uint64(width), placeBits) >> placeBits
+	}
+	varying := (uint64(1)<<bits.Len64(differing) - 1) &^ (1<<bits.TrailingZeros64(differing) - 1)
+	packed = o.arrange(from, to, placeBits, varying)
+	o.nesting++
+	for start, end := nextTie(packed, 0, placeBits); start < end; start, end = nextTie(packed, end, placeBits) {
+		if row := rows[start]; int(key.words[row+1]-key.words[row]) > depth+width {
 			o.byText(level, depth+width, from+start, from+end)
-		default:
-			o.byKey(level+1, from+start, from+end)
+		} else {
+			o.byLevel(level+1, from+start, from+end)
 		}
 	}
+	o.nesting--
 }
 
 // pack makes the words of byText, and returns the bits in which they differ.
-func (k *keyValues) pack(packed []uint64, rows []uint32, depth, width uint64, placeBits uint, flip uint64) uint64 {
+func (l *level) pack(packed []uint64, rows []uint32, depth, width uint64, placeBits uint) uint64 {
 	// The bytes are fetched in a loop that does little else, so that their cache misses overlap.
-	starts, data := k.words, k.bytes[:cap(k.bytes)]
+	starts, data := l.words, l.bytes[:cap(l.bytes)]
 	packed = packed[:len(rows)]
 	for i, row := range rows {
 		start := starts[row] + depth
 		packed[i] = binary.BigEndian.Uint64(data[start:start+8])&^0xFF | min(starts[row+1]-start, width+1)
 	}
-	some, all := uint64(0), uint64(math.MaxUint64)
+	some, all, flip := uint64(0), uint64(math.MaxUint64), uint64(0)
+	if l.descending {
+		flip = math.MaxUint64 << (placeBits & 63)
+	}
 	for i, next := range packed {
 		size := next & 0xFF
 		next &^= math.MaxUint64 >> (8 * min(size, width) & 63)
@@ -313,51 +311,29 @@ func (k *keyValues) pack(packed []uint64, rows []uint32, depth, width uint64, pl
 	return some &^ all
 }
 
-// byWord sorts rows that are not null by a key that has order words.
-func (o *orderer) byWord(level, from, to int) {
-	if !o.goesOn(to - from) {
-		return
-	}
-	key, rows, packed := &o.keys[level], o.rows[from:to], o.packed[from:to]
-	least, greatest, ascending := uint64(math.MaxUint64), uint64(0), true
-	for i, row := range rows {
-		word := key.words[row]
-		ascending = ascending && word >= greatest
-		packed[i], least, greatest = word, min(least, word), max(greatest, word)
-	}
-	// The top 32 of the bits that vary go above the row's number.
-	width := bits.Len64(greatest - least)
-	dropped := max(width-32, 0)
-	for i, row := range rows {
-		packed[i] = (packed[i]-least)>>dropped<<32 | uint64(row)
-	}
-	if !ascending {
-		radix.Sort(packed, o.spare[from:to], (1<<(width-dropped)-1)<<32)
-		for i, entry := range packed {
-			rows[i] = uint32(entry)
+// shared returns where the bytes of some rows, which are equal up to a depth, first differ or end.
+func (l *level) shared(rows []uint32, depth int) (_ int, equal bool) {
+	data, first := l.bytes[:cap(l.bytes)], l.words[rows[0]]
+	size := l.words[rows[0]+1] - first
+	end, sizes := size, uint64(0)
+	for _, row := range rows[1:] {
+		start := l.words[row]
+		own := l.words[row+1] - start
+		end, sizes = min(end, own), sizes|(own^size)
+		for at := uint64(depth); at < end; at += 8 {
+			differing := binary.LittleEndian.Uint64(data[first+at:]) ^ binary.LittleEndian.Uint64(data[start+at:])
+			if differing != 0 {
+				end = min(end, at+uint64(bits.TrailingZeros64(differing)/8))
+			}
 		}
 	}
-	if dropped == 0 && level+1 == len(o.keys) {
-		return
-	}
-	for start, end := 0, 1; start < len(rows); start, end = end, end+1 {
-		for end < len(rows) && packed[end]>>32 == packed[start]>>32 {
-			end++
-		}
-		switch {
-		case end-start == 1:
-		case dropped > 0:
-			o.byWord(level, from+start, from+end)
-		default:
-			o.byKey(level+1, from+start, from+end)
-		}
-	}
+	return int(end), sizes == 0 && end == size
 }
 
-func (o *orderer) byBytes(level, depth, from, to int) {
-	key := &o.keys[level]
+func (o *orderer) byComparing(level, depth, from, to int) {
+	key := &o.levels[level]
 	compare := func(a, b uint32) int {
-		if key.Descending {
+		if key.descending {
 			a, b = b, a
 		}
 		return bytes.Compare(key.bytesAt(a)[depth:], key.bytesAt(b)[depth:])
@@ -367,15 +343,15 @@ func (o *orderer) byBytes(level, depth, from, to int) {
 		case order > 0:
 			pair[0], pair[1] = pair[1], pair[0]
 		case order == 0:
-			o.byKey(level+1, from, to)
+			o.byLevel(level+1, from, to)
 		}
 		return
 	}
 	slices.SortStableFunc(o.rows[from:to], compare)
-	for end := from + 1; from < to && level+1 < len(o.keys); from, end = end, end+1 {
+	for end := from + 1; from < to && level+1 < len(o.levels); from, end = end, end+1 {
 		for end < to && compare(o.rows[from], o.rows[end]) == 0 {
 			end++
 		}
-		o.byKey(level+1, from, end)
+		o.byLevel(level+1, from, end)
 	}
 }

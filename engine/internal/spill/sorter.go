@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -28,8 +27,6 @@ const (
 	largestBatch     = 32 << 20
 	// A chunk has about this many rows, so that sorting it stays within a core's cache.
 	chunkRows = 1 << 16
-	// So many chunks are gathered for each core. One that the scan still has at first then joins in soon enough.
-	chunksEach = 4
 	// A merge reads this many runs from disk at once, and holds two batches of each.
 	fanIn = 32
 	// A sort with a limit drops rows when it holds twice as many, and at least these.
@@ -38,25 +35,18 @@ const (
 
 // Sorter sorts batches stably. Add them all, then call Next until io.EOF, and always Close.
 //
-// It gathers rows into chunks, sorts those into runs on all cores, and in the end merges the runs. When those in
-// memory pass its budget, it merges them into one on disk.
+// It holds rows as they come, and sorts them on all cores when they end or pass its budget. In that case they become a
+// run on disk, and in the end the runs are merged.
 type Sorter struct {
 	sorting // of the result
 	budget  int64
 	own     Budget // what it has reserved itself
 	cutoff  *Cutoff
 
-	chunks   []chunk // not yet sorted; all but the last are full
-	inMemory []*run
-	// heldRows and heldBytes measure those two.
+	chunks              []step // all but the last are full
 	heldRows, heldBytes int64
-	onDisk              []*run // older than any in memory
-	output              *merger
-}
-
-type chunk struct {
-	batches     []arrow.RecordBatch
-	rows, bytes int64
+	onDisk              []*run // older than the chunks
+	output              *output
 }
 
 // NewSorter starts a sort of batches with a schema.
@@ -69,16 +59,17 @@ func NewSorter(schema *arrow.Schema, keys []Key, options SortOptions) *Sorter {
 	s.sorting = sorting{
 		schema: schema, keys: keys, limit: cmp.Or(options.Limit, math.MaxInt64),
 		batchRows: cmp.Or(options.BatchRows, defaultBatchRows), batchBytes: largestBatch,
+		// Each core holds a chunk or a step twice over, with its keys.
+		stepBytes: min(s.budget/int64(8*sched.Threads()), largestBatch) + 1,
 	}
 	return s
 }
 
-// chunkBytes bounds a chunk, and a step of a merge. Each core holds one twice over, with its keys.
-func (s *Sorter) chunkBytes() int64 { return min(s.budget/int64(8*sched.Threads()), largestBatch) + 1 }
-
 // forRuns is how rows are sorted into a run.
 func (s *Sorter) forRuns() sorting {
-	return sorting{s.schema, s.keys, s.limit, defaultBatchRows, s.budget / (4 * fanIn)}
+	how := s.sorting
+	how.batchRows, how.batchBytes = defaultBatchRows, s.budget/(4*fanIn)
+	return how
 }
 
 // Add takes a borrowed batch.
@@ -90,10 +81,10 @@ func (s *Sorter) Add(ctx context.Context, batch arrow.RecordBatch) error {
 	defer kept.Release()
 	rows := kept.NumRows()
 	rowBytes := column.BatchBytes(kept)/max(rows, 1) + 1
-	step := min(s.chunkBytes()/rowBytes+1, chunkRows)
+	step := min(s.stepBytes/rowBytes+1, chunkRows)
 	for start := int64(0); start < rows && err == nil; start += step {
 		end := min(start+step, rows)
-		s.hold(kept.NewSlice(start, end), (end-start)*rowBytes)
+		s.hold(kept, start, end, (end-start)*rowBytes)
 		err = s.makeRoom(ctx)
 	}
 	return err
@@ -115,16 +106,13 @@ func (s *Sorter) withinCutoff(batch arrow.RecordBatch) (arrow.RecordBatch, error
 	return column.FilterBatch(batch, wanted)
 }
 
-func (s *Sorter) isFull(c chunk) bool { return c.rows >= chunkRows || c.bytes >= s.chunkBytes() }
-
-// hold takes over a batch that has rows.
-func (s *Sorter) hold(batch arrow.RecordBatch, bytes int64) {
-	if len(s.chunks) == 0 || s.isFull(s.chunks[len(s.chunks)-1]) {
-		s.chunks = append(s.chunks, chunk{})
+// hold keeps some rows of a borrowed batch.
+func (s *Sorter) hold(batch arrow.RecordBatch, from, to, bytes int64) {
+	if last := len(s.chunks) - 1; last < 0 || s.chunks[last].rows >= chunkRows || s.chunks[last].bytes >= s.stepBytes {
+		s.chunks = append(s.chunks, step{})
 	}
-	last := &s.chunks[len(s.chunks)-1]
-	last.batches, last.rows, last.bytes = append(last.batches, batch), last.rows+batch.NumRows(), last.bytes+bytes
-	s.heldRows, s.heldBytes = s.heldRows+batch.NumRows(), s.heldBytes+bytes
+	s.chunks[len(s.chunks)-1].add(batch, int(from), int(to), bytes)
+	s.heldRows, s.heldBytes = s.heldRows+to-from, s.heldBytes+bytes
 }
 
 // makeRoom does whatever the rows that are held now call for.
@@ -136,73 +124,50 @@ func (s *Sorter) makeRoom(ctx context.Context) error {
 		}
 		room /= 2
 	}
-	switch {
-	case s.heldBytes > room:
+	if s.heldBytes > room {
 		return s.spill(ctx)
-	case len(s.chunks) >= chunksEach*sched.Threads() && s.isFull(s.chunks[len(s.chunks)-1]):
-		return s.sortChunks(ctx)
 	}
 	return nil
 }
 
-func (s *Sorter) sortChunks(ctx context.Context) error {
-	chunks, first := s.chunks, len(s.inMemory)
-	for range chunks {
-		s.inMemory = append(s.inMemory, &run{})
-	}
-	err := sched.Each(ctx, len(chunks), func(ctx context.Context, i int) (err error) {
-		s.inMemory[first+i].held, err = s.forRuns().sort(ctx, chunks[i].batches)
-		releaseAll(chunks[i].batches)
-		chunks[i].batches = nil
+// sortHeld gives up all that is in memory.
+func (s *Sorter) sortHeld(ctx context.Context, how sorting) (*output, error) {
+	chunks := s.chunks
+	s.chunks, s.heldRows, s.heldBytes = nil, 0, 0
+	return how.inOrder(ctx, chunks)
+}
+
+// eachHeld lends out all that is in memory, in order, and gives it up.
+func (s *Sorter) eachHeld(ctx context.Context, use func(arrow.RecordBatch)) error {
+	sorted, err := s.sortHeld(ctx, s.forRuns())
+	if err != nil {
 		return err
+	}
+	defer sorted.close()
+	return column.EachBatch(ctx, sorted, func(batch arrow.RecordBatch) error {
+		use(batch)
+		return nil
 	})
-	s.dropChunks()
-	return err
-}
-
-func (s *Sorter) dropChunks() {
-	for _, c := range s.chunks {
-		releaseAll(c.batches)
-	}
-	s.chunks = nil
-}
-
-// mergeHeld hands all that is in memory over to a merger.
-func (s *Sorter) mergeHeld(ctx context.Context, how sorting) (*merger, error) {
-	if err := s.sortChunks(ctx); err != nil {
-		return nil, err
-	}
-	merged := how.merge(s.inMemory, s.chunkBytes())
-	s.inMemory, s.heldRows, s.heldBytes = nil, 0, 0
-	return merged, nil
 }
 
 // trim keeps only the rows that are within the limit so far, and moves the cutoff to the last of them.
 func (s *Sorter) trim(ctx context.Context) error {
-	merged, err := s.mergeHeld(ctx, s.forRuns())
-	if err != nil {
-		return err
-	}
-	defer merged.close()
-	best := &run{}
-	s.inMemory = []*run{best}
-	err = column.EachBatch(ctx, merged, func(batch arrow.RecordBatch) error {
-		batch.Retain()
-		best.held = append(best.held, batch)
-		s.heldRows, s.heldBytes = s.heldRows+batch.NumRows(), s.heldBytes+column.BatchBytes(batch)
-		return nil
+	var last arrow.RecordBatch
+	err := s.eachHeld(ctx, func(batch arrow.RecordBatch) {
+		s.hold(batch, 0, batch.NumRows(), column.BatchBytes(batch))
+		last = batch
 	})
 	if err != nil || len(s.keys) == 0 {
 		return err
 	}
-	return s.cutoff.moveTo(best.held[len(best.held)-1], s.keys)
+	return s.cutoff.moveTo(last, s.keys)
 }
 
 // spill writes what is held as a run. Whenever fanIn runs have one level, they become one of the next.
 func (s *Sorter) spill(ctx context.Context) error {
-	merged, err := s.mergeHeld(ctx, s.forRuns())
+	sorted, err := s.sortHeld(ctx, s.forRuns())
 	if err == nil {
-		err = s.write(ctx, merged, 0)
+		err = s.write(ctx, sorted, 0)
 	}
 	for err == nil && len(s.onDisk) >= fanIn && s.onDisk[len(s.onDisk)-fanIn].level == s.onDisk[len(s.onDisk)-1].level {
 		err = s.mergeLast(ctx)
@@ -211,14 +176,14 @@ func (s *Sorter) spill(ctx context.Context) error {
 }
 
 func (s *Sorter) mergeLast(ctx context.Context) error {
-	first := len(s.onDisk) - fanIn
-	merged, level := s.forRuns().merge(s.onDisk[first:], s.chunkBytes()), s.onDisk[first].level+1
+	first, how := len(s.onDisk)-fanIn, s.forRuns()
+	merged, level := &output{sorting: how, steps: how.merge(s.onDisk[first:])}, s.onDisk[first].level+1
 	s.onDisk = s.onDisk[:first]
 	return s.write(ctx, merged, level)
 }
 
-// write takes over a merger, and makes its rows the last run on disk.
-func (s *Sorter) write(ctx context.Context, merged *merger, level int) error {
+// write takes over some rows, and makes them the last run on disk.
+func (s *Sorter) write(ctx context.Context, merged *output, level int) error {
 	defer merged.close()
 	spool := NewSpool(s.schema, 0)
 	s.onDisk = append(s.onDisk, &run{spool: spool, level: level})
@@ -239,26 +204,32 @@ func (s *Sorter) Next(ctx context.Context) (arrow.RecordBatch, error) {
 }
 
 func (s *Sorter) finish(ctx context.Context) (err error) {
-	if len(s.onDisk) > 0 && s.heldBytes > s.budget/4 { // The runs on disk need room to be read.
+	if len(s.onDisk) == 0 {
+		s.output, err = s.sortHeld(ctx, s.sorting)
+		return err
+	}
+	if s.heldBytes > s.budget/4 { // The runs on disk need room to be read.
 		err = s.spill(ctx)
 	}
 	for err == nil && len(s.onDisk) > fanIn {
 		err = s.mergeLast(ctx)
 	}
-	if err == nil {
-		err = s.sortChunks(ctx)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		s.output = s.merge(slices.Concat(s.onDisk, s.inMemory), s.chunkBytes())
-		s.onDisk, s.inMemory = nil, nil
-	}
-	return err
+	rest := &run{}
+	s.output = &output{sorting: s.sorting, steps: s.merge(append(s.onDisk, rest))}
+	s.onDisk = nil
+	return s.eachHeld(ctx, func(batch arrow.RecordBatch) {
+		batch.Retain()
+		rest.held = append(rest.held, batch)
+	})
 }
 
 // Close frees the sorter's memory and files.
 func (s *Sorter) Close() {
-	s.dropChunks()
-	for _, r := range slices.Concat(s.onDisk, s.inMemory) {
+	releaseSteps(s.chunks)
+	for _, r := range s.onDisk {
 		r.close()
 	}
 	if s.output != nil {

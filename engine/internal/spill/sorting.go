@@ -3,11 +3,11 @@ package spill
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lance_go/engine/internal/column"
-	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/sched"
 )
 
@@ -18,79 +18,75 @@ type sorting struct {
 	limit      int64
 	batchRows  int
 	batchBytes int64
+	stepBytes  int64 // about the most that one core sorts at a time
 }
 
 // sort returns the first rows of some borrowed batches, as owned ones.
-func (s sorting) sort(ctx context.Context, batches []arrow.RecordBatch) (sorted []arrow.RecordBatch, err error) {
-	order, err := Order(ctx, batches, s.keys)
-	if err != nil {
+func (s sorting) sort(ctx context.Context, batches []arrow.RecordBatch) ([]arrow.RecordBatch, error) {
+	o := newOrderer(ctx, countRows(batches))
+	defer o.free()
+	o.wanted = int(min(int64(len(o.rows)), s.limit))
+	if err := o.load(batches, s.keys, nil); err != nil {
 		return nil, err
 	}
-	defer mem.FreeOf(order)
-	homes, firsts, rowBytes := mem.AllocOf[uint32](len(order)), make([]uint32, len(batches)), make([]int64, len(batches))
-	defer mem.FreeOf(homes)
-	first := 0
-	for i, batch := range batches {
-		rows := int(batch.NumRows())
-		for row := range rows {
-			homes[first+row] = uint32(i)
-		}
-		firsts[i], rowBytes[i], first = uint32(first), column.BatchBytes(batch)/int64(rows), first+rows
+	if err := o.sort(); err != nil {
+		return nil, err
 	}
-	wanted := order[:min(int64(len(order)), s.limit)]
-	picks := make([]column.Pick, 0, min(len(wanted), s.batchRows))
-	for len(wanted) > 0 {
-		picks = picks[:min(len(wanted), s.batchRows)]
-		size := int64(0)
-		for i, row := range wanted[:len(picks)] {
-			home := homes[row]
-			picks[i], size = column.Pick{Array: home, Row: row - firsts[home]}, size+rowBytes[home]
-			if size > s.batchBytes {
-				picks = picks[:i+1]
-				break
-			}
-		}
-		batch, err := s.gather(ctx, batches, picks)
-		// Fewer rows may fit in 32-bit offsets, or in a dictionary's keys.
-		for len(picks) > 1 && errors.Is(err, column.ErrOverflow) {
-			picks = picks[:len(picks)/2]
-			batch, err = s.gather(ctx, batches, picks)
-		}
-		if err != nil {
-			releaseAll(sorted)
-			return nil, err
-		}
-		sorted, wanted = append(sorted, batch), wanted[len(picks):]
-	}
-	return sorted, nil
+	return s.reorder(ctx, batches, o.rows[:o.wanted])
 }
 
-func (s sorting) gather(ctx context.Context, batches []arrow.RecordBatch, picks []column.Pick) (arrow.RecordBatch, error) {
+func countRows(batches []arrow.RecordBatch) (rows int) {
+	for _, batch := range batches {
+		rows += int(batch.NumRows())
+	}
+	return rows
+}
+
+// reorder returns some rows of borrowed batches, which are counted through them all, as owned batches.
+func (s sorting) reorder(ctx context.Context, batches []arrow.RecordBatch, order []uint32) ([]arrow.RecordBatch, error) {
+	rows, bytes := countRows(batches), int64(1)
+	for _, batch := range batches {
+		bytes += column.BatchBytes(batch)
+	}
+	step := int(min(int64(s.batchRows), s.batchBytes/(bytes/int64(rows)+1)+1))
+	if len(order) == rows && 2*rows >= step*len(batches) && slices.IsSorted(order) {
+		return cutInto(batches, int64(step)), nil
+	}
+	for ; ; step /= 2 { // Fewer rows may fit in 32-bit offsets, or in a dictionary's keys.
+		reordered, err := s.take(ctx, batches, slices.Collect(slices.Chunk(order, step)))
+		if step == 1 || !errors.Is(err, column.ErrOverflow) {
+			return reordered, err
+		}
+	}
+}
+
+func cutInto(batches []arrow.RecordBatch, step int64) (parts []arrow.RecordBatch) {
+	for _, batch := range batches {
+		for start := int64(0); start < batch.NumRows(); start += step {
+			parts = append(parts, batch.NewSlice(start, min(start+step, batch.NumRows())))
+		}
+	}
+	return parts
+}
+
+// take makes a batch of each list of rows. It goes column by column, so that its source stays in the cache.
+func (s sorting) take(ctx context.Context, batches []arrow.RecordBatch, lists [][]uint32) ([]arrow.RecordBatch, error) {
 	const worthSpreading = 1 << 16 // values
-	columns, each := make([]arrow.Array, s.schema.NumFields()), sched.InTurn
-	if len(picks)*len(columns) >= worthSpreading {
+	columns, each := make([][]arrow.Array, s.schema.NumFields()), sched.InTurn
+	if len(lists)*len(lists[0])*len(columns) >= worthSpreading {
 		each = sched.Each
 	}
 	err := each(ctx, len(columns), func(_ context.Context, i int) (err error) {
-		sources := make([]arrow.Array, len(batches))
-		for at, batch := range batches {
-			sources[at] = batch.Column(i)
-		}
-		columns[i], err = column.Gather(sources, picks)
+		columns[i], err = column.TakeAcross(columnOf(batches, i), lists)
 		return err
 	})
 	if err != nil {
-		column.Release(columns)
+		column.Release(slices.Concat(columns...))
 		return nil, err
 	}
-	return column.BuildBatch(s.schema, len(picks), func(i int) (arrow.Array, error) { return columns[i], nil })
-}
-
-// slices is sort for one batch that is in order already.
-func (s sorting) slices(batch arrow.RecordBatch) (parts []arrow.RecordBatch) {
-	rows, step := min(batch.NumRows(), s.limit), int64(s.batchRows)
-	for start := int64(0); start < rows; start += step {
-		parts = append(parts, batch.NewSlice(start, min(start+step, rows)))
+	taken := make([]arrow.RecordBatch, len(lists))
+	for at, list := range lists {
+		taken[at], _ = column.BuildBatch(s.schema, len(list), func(i int) (arrow.Array, error) { return columns[i][at], nil })
 	}
-	return parts
+	return taken, nil
 }

@@ -108,6 +108,7 @@ func compareValues(a, b any, key Key) (order int) {
 	return order
 }
 
+// Small budgets make many chunks and buckets of few rows.
 func TestSorterAgreesWithAStableSort(t *testing.T) {
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 2))
@@ -146,6 +147,131 @@ func TestSorterAgreesWithAStableSort(t *testing.T) {
 		}))
 		sorter.Close()
 		require.Equal(t, want, got, "seed %d: %+v, %+v", seed, keys, options)
+	}
+}
+
+// sortRows returns the last column of the sorted batches, which numbers the rows.
+func sortRows(t *testing.T, columns []arrow.Array, keys []Key, options SortOptions) []int64 {
+	numbers := make([]int64, columns[0].Len())
+	for i := range numbers {
+		numbers[i] = int64(i)
+	}
+	columns = append(slices.Clone(columns), column.FromValues(arrow.PrimitiveTypes.Int64, numbers))
+	defer columns[len(columns)-1].Release()
+	var fields []arrow.Field
+	for _, a := range columns {
+		fields = append(fields, arrow.Field{Type: a.DataType(), Nullable: true})
+	}
+	whole := array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, int64(len(numbers)))
+	defer whole.Release()
+	sorter := NewSorter(whole.Schema(), keys, options)
+	defer sorter.Close()
+	parts := cutInto([]arrow.RecordBatch{whole}, 1001)
+	defer releaseAll(parts)
+	for _, part := range parts {
+		require.NoError(t, sorter.Add(t.Context(), part))
+	}
+	given, got := columntest.Rows(columns[0]), []int64{}
+	require.NoError(t, column.EachBatch(t.Context(), sorter, func(batch arrow.RecordBatch) error {
+		rows := column.Values[int64](batch.Column(len(columns) - 1))
+		for i, value := range columntest.Rows(batch.Column(0)) {
+			if value != given[rows[i]] {
+				t.Fatalf("row %d has changed from %s to %s", rows[i], given[rows[i]], value)
+			}
+		}
+		got = append(got, rows...)
+		return nil
+	}))
+	return got
+}
+
+// checkOrder compares sorts with and without limits to a stable sort of the rows' encoded keys.
+func checkOrder(t *testing.T, random *rand.Rand, columns []arrow.Array) {
+	defer column.Release(columns)
+	keys, fields, bytes := make([]Key, len(columns)), make([]arrow.Field, len(columns)), int64(8*columns[0].Len())
+	for i, a := range columns {
+		keys[i], fields[i].Type = Key{i, random.IntN(2) == 0, random.IntN(2) == 0}, a.DataType()
+		bytes += column.Bytes(a)
+	}
+	batch := array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, int64(columns[0].Len()))
+	defer batch.Release()
+	encoder, err := KeysOf(batch, keys)
+	require.NoError(t, err)
+	defer encoder.Close()
+	encoded, want := make([]string, batch.NumRows()), make([]int64, batch.NumRows())
+	for row := range want {
+		key, _ := encoder.Append(nil, row)
+		encoded[row], want[row] = string(key), int64(row)
+	}
+	slices.SortFunc(want, func(a, b int64) int { return cmp.Or(strings.Compare(encoded[a], encoded[b]), int(a-b)) })
+	for _, options := range []SortOptions{
+		{}, {Budget: 2 * bytes}, {Budget: bytes / 2}, {Limit: 1 + random.Int64N(50)},
+		{Limit: 1 + random.Int64N(batch.NumRows()/2), Budget: 2 * bytes},
+	} {
+		wanted := want[:cmp.Or(options.Limit, batch.NumRows())]
+		if !slices.Equal(wanted, sortRows(t, columns, keys, options)) {
+			t.Fatalf("wrong order of %v by %+v with %+v", fields, keys, options)
+		}
+	}
+}
+
+// repeated draws rows from so many random values.
+func repeated(t *testing.T, random *rand.Rand, kind arrow.DataType, distinct, rows int) arrow.Array {
+	values, picks := columntest.Random(random, kind, distinct), make([]uint32, rows)
+	defer values.Release()
+	for i := range picks {
+		picks[i] = random.Uint32N(uint32(distinct))
+	}
+	taken, err := column.Take(values, picks)
+	require.NoError(t, err)
+	return taken
+}
+
+func TestEveryTypeSortsAsItsKeysDo(t *testing.T) {
+	const rows = 6000
+	random := rand.New(rand.NewPCG(3, 4))
+	for _, kind := range columntest.Types {
+		other := columntest.Types[random.IntN(len(columntest.Types))]
+		checkOrder(t, random, []arrow.Array{repeated(t, random, kind, 100, rows)})
+		checkOrder(t, random, []arrow.Array{repeated(t, random, kind, 4, rows), repeated(t, random, other, 100, rows)})
+	}
+}
+
+func TestSkewedAndOrderedKeysSort(t *testing.T) {
+	const rows = 12_000
+	random := rand.New(rand.NewPCG(5, 6))
+	oneOf := func(values ...string) string { return values[random.IntN(len(values))] }
+	text, wide := arrow.BinaryTypes.String, &arrow.Decimal128Type{Precision: 38}
+	long := strings.Repeat("long ", 60)
+	for _, shape := range []struct {
+		kind  arrow.DataType
+		value func(row int) any
+	}{
+		{arrow.PrimitiveTypes.Int64, func(row int) any { return row / 7 }},
+		{arrow.PrimitiveTypes.Int64, func(int) any { return int64(random.Uint64()) >> random.IntN(64) }},
+		{arrow.PrimitiveTypes.Int32, func(int) any { return oneOf("-2147483648", "2147483647", "0") }},
+		{arrow.PrimitiveTypes.Uint64, func(int) any { return oneOf("0", "18446744073709551615", "(null)") }},
+		{arrow.PrimitiveTypes.Float32, func(int) any { return oneOf("NaN", "-Inf", "Inf", "0", "-0", "1e-45") }},
+		{arrow.PrimitiveTypes.Float64, func(int) any { return random.NormFloat64() }},
+		{wide, func(int) any { return fmt.Sprint(random.IntN(9)-4, oneOf("", "0000000000000000000"), "0") }},
+		{text, func(int) any { return "https://例子.example/" + fmt.Sprint(random.IntN(5000)) }},
+		{text, func(int) any { return strings.Repeat("a", random.IntN(300)) + oneOf("", "\x00", "b") }},
+		{text, func(int) any { return oneOf(long, long, long+"er", "(null)") }},
+		// A few neighbouring rows have most of the bytes.
+		{text, func(row int) any { return fmt.Sprint(strings.Repeat(long, row%97/96*20), random.IntN(999)) }},
+	} {
+		for keys := 1; keys <= 2; keys++ {
+			builder := array.NewBuilder(mem.Allocator, shape.kind)
+			for row := range rows {
+				require.NoError(t, builder.AppendValueFromString(fmt.Sprint(shape.value(row))))
+			}
+			columns := []arrow.Array{builder.NewArray()}
+			builder.Release()
+			if keys == 2 {
+				columns = append(columns, repeated(t, random, arrow.PrimitiveTypes.Int16, 50, rows))
+			}
+			checkOrder(t, random, columns)
+		}
 	}
 }
 

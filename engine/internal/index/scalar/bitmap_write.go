@@ -11,6 +11,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/index"
 	"lance_go/engine/internal/mem"
@@ -171,7 +172,8 @@ func (w *bitmapWriter) addBySorting(ctx context.Context, in *input) (*keyless, e
 		current key
 		set     rowset.Builder
 	)
-	err = sorted.drain(ctx, func(k keys, ids []uint64) error {
+	err = sorted.drain(ctx, func(rows arrow.RecordBatch) error {
+		k, ids := in.domain.view(rows.Column(0)), column.Values[uint64](rows.Column(1))
 		for start := 0; start < len(ids); {
 			next, end := k.at(start), start+1
 			for end < len(ids) && k.at(end) == next {
@@ -211,6 +213,9 @@ func (w *bitmapWriter) addByHashing(ctx context.Context, in *input) (*keyless, e
 	)
 	err := in.read(ctx, func(_ context.Context, e *entries) error {
 		rest.add(e)
+		if e.values != nil {
+			e.keys = in.domain.view(e.values)
+		}
 		distinct, groups, ok := e.group()
 		mutex.Lock()
 		defer mutex.Unlock()

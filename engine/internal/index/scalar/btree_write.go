@@ -3,6 +3,7 @@ package scalar
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -88,25 +89,29 @@ type treeWriter struct {
 }
 
 func (w *treeWriter) writeData(ctx context.Context, out *index.Output, sorted *sortedInput) error {
-	columns := arrow.NewSchema([]arrow.Field{
-		{Name: "values", Type: w.domain.of, Nullable: true}, {Name: "ids", Type: arrow.PrimitiveTypes.Uint64},
-	}, nil)
 	out.CacheBytes = 4 << 20 // Small pages are encoded while they are in cache, and beside the sorting.
-	data, err := out.Create(ctx, dataFile, columns)
+	data, err := out.Create(ctx, dataFile, w.domain.rowColumns())
 	if err != nil {
 		return err
 	}
 	defer data.Abort(ctx)
-	write := func(k keys, ids []uint64) error {
-		w.note(&k, len(ids))
-		return data.WriteColumns(ctx, columns, len(ids), func(i int) (arrow.Array, error) {
-			if i == 0 {
-				return w.domain.decode(len(ids)-k.len(), k)
-			}
-			return arrayOf(arrow.PrimitiveTypes.Uint64, ids), nil
-		})
+	write := func(rows arrow.RecordBatch) error {
+		if err := w.note(rows.Column(0)); err != nil {
+			return err
+		}
+		return data.Write(ctx, rows)
 	}
-	if err := sorted.nulls.Set().Blocks(func(ids []uint64) error { return write(w.domain.newKeys(), ids) }); err != nil {
+	err = sorted.nulls.Set().Blocks(func(ids []uint64) error {
+		held := arrayOf(uint64Type, ids)
+		defer held.Release()
+		rows, err := w.domain.rowsOf(w.domain.newKeys(), held)
+		if err != nil {
+			return err
+		}
+		defer rows.Release()
+		return write(rows)
+	})
+	if err != nil {
 		return err
 	}
 	if err := sorted.drain(ctx, write); err != nil {
@@ -119,21 +124,36 @@ func (w *treeWriter) writeData(ctx context.Context, out *index.Output, sorted *s
 }
 
 // note takes rows that either all have keys, or are all null.
-func (w *treeWriter) note(k *keys, rows int) {
+func (w *treeWriter) note(values arrow.Array) error {
 	start := w.rows
-	if w.rows += int64(rows); k.len() == 0 {
-		w.nulls += int64(rows)
-		return
+	w.rows += int64(values.Len())
+	if values.NullN() == values.Len() {
+		w.nulls += int64(values.Len())
+		return nil
 	}
+	var firsts, lasts []uint32
 	for page := start - start%w.pageRows; page < w.rows; page += w.pageRows {
 		if page >= start {
-			w.first.add(k.at(int(page - start)))
+			firsts = append(firsts, uint32(page-start))
 		}
 		if end := page + w.pageRows; end <= w.rows {
-			w.last.add(k.at(int(end - 1 - start)))
+			lasts = append(lasts, uint32(end-1-start))
 		}
 	}
-	w.latest = k.at(rows - 1).clone()
+	ends, err := column.Take(values, slices.Concat(firsts, lasts, []uint32{uint32(values.Len() - 1)}))
+	if err != nil {
+		return err
+	}
+	defer ends.Release()
+	k := w.domain.encode(ends)
+	for i := range firsts {
+		w.first.add(k.at(i))
+	}
+	for i := range lasts {
+		w.last.add(k.at(len(firsts) + i))
+	}
+	w.latest = k.at(k.len() - 1)
+	return nil
 }
 
 func (w *treeWriter) writeLookup(ctx context.Context, out *index.Output) error {

@@ -6,105 +6,73 @@ import (
 	"io"
 	"math"
 	"slices"
-	"sync"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lance_go/engine/internal/column"
+	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/sched"
 )
 
-const (
-	// A share of fewer rows costs too much to hand over, and one of more bytes leaves a core's cache.
-	drainRows, shareBytes = 1 << 13, 2 << 20
-	cachedPairs           = 1 << 16
-)
+// A share of fewer rows costs too much to hand over, and one of more leaves a core's cache.
+const drainRows, cachedPairs = 1 << 13, 1 << 16
 
-// drainer lends out pairs in order, some at a time, while the other cores sort those that follow.
+// drainer lends out pairs in order, as batches, while the other cores sort those that follow.
 // It is a stable radix sort from the highest digit down.
 type drainer struct {
-	records
-	mostRows int // of a bucket that is sorted in one go
-	idle     sync.Pool
-	use      func(k keys, ids []uint64) error
+	domain Domain
+	use    func(rows arrow.RecordBatch) error
 }
 
-func (r records) drain(ctx context.Context, b bucket, use func(k keys, ids []uint64) error) error {
+func (d drainer) drain(ctx context.Context, b bucket) error {
 	if len(b) == 0 {
 		return nil
 	}
-	rowBytes := pairBytes + r.bytes()/b.len()
-	d := &drainer{records: r, mostRows: max(min(shareBytes/rowBytes, cachedPairs), fewPairs), use: use}
-	d.idle.New = func() any { return new(unpacked) }
-	return d.drain(ctx, b, 0)
-}
-
-// drain takes pairs whose words start `depth` bytes into their keys.
-func (d *drainer) drain(ctx context.Context, b bucket, depth int) error {
 	buckets, err := b.split(ctx)
-	if err == nil && len(buckets) == 1 && d.continues(b[0][0].word) {
-		depth, err = d.skipShared(ctx, b)
-		if err == nil {
-			buckets, err = b.split(ctx)
-		}
-	}
 	if err == nil && len(buckets) == 1 {
 		return d.drainEqual(ctx, b)
 	}
 	for err == nil && len(buckets) > 0 {
 		small := 0
-		for small < len(buckets) && buckets[small].len() <= d.mostRows {
+		for small < len(buckets) && buckets[small].len() <= cachedPairs {
 			small++
 		}
 		if small > 0 {
-			err, buckets = d.drainSmall(ctx, buckets[:small], depth), buckets[small:]
+			err, buckets = d.drainSmall(ctx, buckets[:small]), buckets[small:]
 		} else {
-			err, buckets = d.drain(ctx, buckets[0], depth), buckets[1:]
+			err, buckets = d.drain(ctx, buckets[0]), buckets[1:]
 		}
 	}
 	return err
 }
 
-// skipShared gives pairs the words that start where their keys first differ or end, and returns that depth.
-func (d *drainer) skipShared(ctx context.Context, b bucket) (depth int, err error) {
-	first, shared := d.key(b[0][0]), make([]int, len(b))
-	err = sched.Each(ctx, len(b), func(_ context.Context, i int) error {
-		shared[i] = d.shared(b[i], first)
-		return nil
-	})
-	if err != nil {
-		return 0, err
-	}
-	depth = slices.Min(shared)
-	return depth, sched.Each(ctx, len(b), func(_ context.Context, i int) error {
-		d.restretch(b[i], depth)
-		return nil
-	})
-}
-
 // A share gives some rows in order.
-type share func(into *unpacked)
+type share func() (arrow.RecordBatch, error)
 
-func (d *drainer) drainEqual(ctx context.Context, b bucket) error {
+func (d drainer) drainEqual(ctx context.Context, b bucket) error {
 	var shares []share
 	for _, block := range b {
-		for pairs := range slices.Chunk(block, d.mostRows) {
-			shares = append(shares, func(into *unpacked) { d.unpack(into, pairs) })
+		for pairs := range slices.Chunk(block, cachedPairs) {
+			shares = append(shares, func() (arrow.RecordBatch, error) { return d.unpack(pairs) })
 		}
 	}
 	return d.lend(ctx, shares)
 }
 
-func (d *drainer) drainSmall(ctx context.Context, buckets []bucket, depth int) error {
+func (d drainer) drainSmall(ctx context.Context, buckets []bucket) error {
 	var shares []share
 	for first, end, rows := 0, 1, 0; end <= len(buckets); end++ {
-		if rows += buckets[end-1].len(); rows >= min(drainRows, d.mostRows) || end == len(buckets) && rows > 0 {
+		rows += buckets[end-1].len()
+		if rows >= drainRows || end == len(buckets) && rows > 0 {
 			together, count := buckets[first:end], rows
-			shares = append(shares, func(into *unpacked) { d.sortInto(into, together, count, depth) })
+			shares = append(shares, func() (arrow.RecordBatch, error) { return d.sort(together, count) })
 			first, rows = end, 0
 		}
 	}
 	return d.lend(ctx, shares)
 }
 
-func (d *drainer) sortInto(into *unpacked, buckets []bucket, rows, depth int) {
+func (d drainer) sort(buckets []bucket, rows int) (arrow.RecordBatch, error) {
 	sorted, spare := allocPairs(rows)[:0], allocPairs(rows)
 	defer freePairs(sorted)
 	defer freePairs(spare)
@@ -113,37 +81,47 @@ func (d *drainer) sortInto(into *unpacked, buckets []bucket, rows, depth int) {
 		for _, block := range b {
 			sorted = append(sorted, block...)
 		}
-		d.sortCached(sorted[start:], spare, depth)
+		sortCached(sorted[start:], spare)
 	}
-	d.unpack(into, sorted)
+	return d.unpack(sorted)
 }
 
-func (d *drainer) lend(ctx context.Context, shares []share) error {
-	produce := func() (job sched.Job[*unpacked], ok bool) {
+func (d drainer) unpack(pairs []pair) (arrow.RecordBatch, error) {
+	words, ids := mem.AllocOf[uint64](len(pairs)), mem.AllocOf[uint64](len(pairs))
+	defer mem.FreeOf(words)
+	for i, p := range pairs {
+		words[i], ids[i] = p.word, p.id
+	}
+	held := (&column.Parts{Type: uint64Type, Rows: len(ids), Values: mem.Bytes(ids)}).Array()
+	defer held.Release()
+	return d.domain.rowsOf(keys{words: words}, held)
+}
+
+func (d drainer) lend(ctx context.Context, shares []share) error {
+	produce := func() (job sched.Job[arrow.RecordBatch], ok bool) {
 		if len(shares) == 0 {
 			return job, false
 		}
 		fill := shares[0]
-		shares, job.Run = shares[1:], func(context.Context) (*unpacked, int64, error) {
-			rows := d.idle.Get().(*unpacked)
-			fill(rows)
-			return rows, 0, nil
+		shares, job.Run = shares[1:], func(context.Context) (arrow.RecordBatch, int64, error) {
+			rows, err := fill()
+			return rows, 0, err
 		}
 		return job, true
 	}
-	pipeline := sched.NewPipeline(ctx, produce, func(*unpacked) {}, sched.ReadAhead{Bytes: math.MaxInt64})
+	pipeline := sched.NewPipeline(ctx, produce, arrow.RecordBatch.Release, sched.ReadAhead{Bytes: math.MaxInt64})
 	defer pipeline.Close(ctx)
 	for {
 		rows, err := pipeline.Next(ctx)
 		if errors.Is(err, io.EOF) {
 			return nil
+		} else if err != nil {
+			return err
 		}
-		if err == nil {
-			err = d.use(rows.keys, rows.ids)
-		}
+		err = d.use(rows)
+		rows.Release()
 		if err != nil {
 			return err
 		}
-		d.idle.Put(rows)
 	}
 }

@@ -18,9 +18,11 @@ import (
 
 // entries are some of what a new segment is to hold. Their slices are borrowed.
 type entries struct {
-	keys  keys
-	codes []uint32 // the key of each id; nil if ids and keys go in step
-	ids   []uint64
+	keys keys
+	// values, if not nil, stands in for keys that are not words. It has the domain's type.
+	values arrow.Array
+	codes  []uint32 // the key of each id; nil if ids and keys go in step
+	ids    []uint64
 
 	nulls     []uint64 // the ids whose key is null
 	nullLists []uint64
@@ -81,13 +83,9 @@ func (t *traits) inputOf(ctx context.Context, job *index.Job, piecesOf func(cont
 }
 
 func validRows(a arrow.Array) []uint32 {
-	rows := make([]uint32, 0, a.Len())
-	for row := range a.Len() {
-		if a.IsValid(row) {
-			rows = append(rows, uint32(row))
-		}
-	}
-	return rows
+	valid := column.ValidRows(a)
+	defer mem.Free(valid)
+	return column.Indices(valid, a.Len(), make([]uint32, 0, a.Len()))
 }
 
 func (d Domain) entriesOf(values arrow.Array, ids []uint64, emit func(*entries) error) error {
@@ -101,11 +99,20 @@ func (d Domain) entriesOf(values arrow.Array, ids []uint64, emit func(*entries) 
 		defer plain.Release()
 		values, isCoded = plain, false
 	}
+	distinct := values
 	if isCoded {
-		e.keys, e.codes = d.encode(coded.Dictionary()), column.Keys(coded)
+		distinct, e.codes = coded.Dictionary(), column.Keys(coded)
 		defer mem.FreeOf(e.codes)
-	} else {
-		e.keys = d.view(values)
+	}
+	switch {
+	case d.inWords():
+		e.keys.words = mem.AllocOf[uint64](distinct.Len())
+		defer mem.FreeOf(e.keys.words)
+		d.fillWords(distinct, e.keys.words)
+	case arrow.TypeEqual(distinct.DataType(), d.of):
+		e.values = distinct
+	default:
+		e.keys = d.view(distinct)
 	}
 	if values.NullN() > 0 {
 		e.nulls = index.NullIDs(values, ids)

@@ -10,11 +10,11 @@ import (
 	"lance_go/engine/internal/sched"
 )
 
-// Builds have their own radix sort, beside the one of package spill. It starts at the highest digit, so it moves
-// ids with their keys, shares the buckets among the cores, and gives the first rows while it sorts the rest.
-// That makes it about four times as fast, in memory and on disk: see BenchmarkSort.
+// Builds whose keys are words have their own radix sort, beside the one of package spill. It starts at the highest
+// digit, so it moves ids with their keys, shares the buckets among the cores, and gives the first rows while it sorts
+// the rest. That makes it faster, most of all on disk: see BenchmarkSort.
 
-// pair is a row whose key is a word, or stands for one of some records.
+// pair is a row whose key is a word.
 type pair struct{ word, id uint64 }
 
 const (
@@ -22,8 +22,6 @@ const (
 	firstDigit = 8 // bits
 	laterDigit = 11
 	fewPairs   = 24
-	// Keys that share this many bytes are compared whole, which bounds recursion.
-	deepest = 16 * stretchBytes
 )
 
 func allocPairs(n int) []pair { return mem.View[pair](mem.Alloc(n * pairBytes)) }
@@ -132,48 +130,32 @@ func (b bucket) split(ctx context.Context) (buckets []bucket, err error) {
 	return buckets, nil
 }
 
-func (r records) sortCached(pairs, spare []pair, depth int) {
+func sortCached(pairs, spare []pair) {
 	if len(pairs) <= fewPairs {
-		r.sortFew(pairs)
+		sortFew(pairs)
 		return
 	}
-	switch least, most := bounds(pairs); {
-	case least < most:
-		r.sortByDigit(pairs, spare, depth, least, most)
-	case !r.continues(least):
-	case depth < deepest:
-		r.restretch(pairs, depth+stretchBytes)
-		r.sortCached(pairs, spare, depth+stretchBytes)
-	default:
-		slices.SortStableFunc(pairs, r.compare)
+	least, most := bounds(pairs)
+	if least == most {
+		return
 	}
-}
-
-func (r records) sortByDigit(pairs, spare []pair, depth int, least, most uint64) {
 	d, values := digitOf(least, most, min(bits.Len(uint(len(pairs)))+1, laterDigit))
 	var ends [1 << laterDigit]uint32
 	d.partition(pairs, spare, ends[:values])
-	if d.shift == 0 && r == nil {
-		return
-	}
 	start := uint32(0)
 	for _, end := range ends[:values] {
-		if end-start > 1 {
-			r.sortCached(pairs[start:end], spare, depth)
+		if end-start > 1 && d.shift > 0 {
+			sortCached(pairs[start:end], spare)
 		}
 		start = end
 	}
 }
 
-func (r records) sortFew(pairs []pair) {
+func sortFew(pairs []pair) {
 	for i := 1; i < len(pairs); i++ {
 		p, j := pairs[i], i
-		for ; j > 0; j-- {
-			before := pairs[j-1]
-			if before.word < p.word || before.word == p.word && (!r.continues(p.word) || r.compare(before, p) <= 0) {
-				break
-			}
-			pairs[j] = before
+		for ; j > 0 && pairs[j-1].word > p.word; j-- {
+			pairs[j] = pairs[j-1]
 		}
 		pairs[j] = p
 	}

@@ -49,12 +49,14 @@ func TestRadixSortIsAStableSort(t *testing.T) {
 		}
 		var sorted []pair
 		blocks := bucket(slices.Collect(slices.Chunk(slices.Clone(pairs), 50_000)))
-		require.NoError(t, records(nil).drain(t.Context(), blocks, func(k keys, ids []uint64) error {
-			for i, id := range ids {
-				sorted = append(sorted, pair{k.words[i], id})
+		domain, _ := DomainOf(uint64Type)
+		require.NoError(t, drainer{domain, func(rows arrow.RecordBatch) error {
+			words := column.Values[uint64](rows.Column(0))
+			for i, id := range column.Values[uint64](rows.Column(1)) {
+				sorted = append(sorted, pair{words[i], id})
 			}
 			return nil
-		}))
+		}}.drain(t.Context(), blocks))
 		slices.SortFunc(pairs, func(a, b pair) int { return cmp.Or(cmp.Compare(a.word, b.word), cmp.Compare(a.id, b.id)) })
 		require.True(t, slices.Equal(pairs, sorted), name)
 	}
@@ -82,11 +84,11 @@ func TestBytesSortAsStringsDoInMemoryAndOnDisk(t *testing.T) {
 		spill.SetBudget(budget)
 		sorted, err := sortInput(t.Context(), in)
 		require.NoError(t, err)
-		require.Equal(t, budget < 1<<30, sorted.shards != nil)
 		var got []string
 		seen := make([]bool, len(want))
-		require.NoError(t, sorted.drain(t.Context(), func(k keys, ids []uint64) error {
-			for i, id := range ids {
+		require.NoError(t, sorted.drain(t.Context(), func(rows arrow.RecordBatch) error {
+			k := domain.encode(rows.Column(0))
+			for i, id := range column.Values[uint64](rows.Column(1)) {
 				if seen[id] || want[id] != k.at(i).bytes {
 					t.Fatalf("row %d is repeated or changed", id)
 				}
@@ -290,13 +292,7 @@ func BenchmarkSort(b *testing.B) {
 		}
 		in.pieces = append(in.pieces, func(_ context.Context, emit func(*entries) error) error { return emit(e) })
 	}
-	all := func(ctx context.Context, emit func(*entries) error) (err error) {
-		for _, read := range in.pieces {
-			err = cmp.Or(err, read(ctx, emit))
-		}
-		return err
-	}
-	ignore := func(keys, []uint64) error { return nil }
+	ignore := func(arrow.RecordBatch) error { return nil }
 	defer spill.SetBudget(spill.ProcessBudget())
 	for _, megabytes := range []int64{256, 16} {
 		spill.SetBudget(megabytes << 20)
@@ -310,7 +306,10 @@ func BenchmarkSort(b *testing.B) {
 		})
 		b.Run(fmt.Sprintf("general/%dMiB", megabytes), func(b *testing.B) {
 			for b.Loop() {
-				require.NoError(b, (&shards{stored: domain}).drainByMerging(b.Context(), all, ignore))
+				sorted := &sortedInput{domain: domain}
+				require.NoError(b, sorted.feedSorter(b.Context(), in))
+				require.NoError(b, sorted.drain(b.Context(), ignore))
+				sorted.close()
 			}
 		})
 	}

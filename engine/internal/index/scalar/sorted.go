@@ -7,8 +7,12 @@ import (
 	"slices"
 	"sync"
 
-	"lance_go/engine/internal/mem"
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/rowid/rowset"
+	"lance_go/engine/internal/sched"
 	"lance_go/engine/internal/spill"
 )
 
@@ -28,21 +32,43 @@ func (k *keyless) add(e *entries) {
 	k.nullLists.Merge(&nullLists)
 }
 
-// sortedInput gives an input in key order: from pairs if they fit in memory, and else from shards.
+// rowColumns are those of sorted rows, and of a BTREE's data file.
+func (d Domain) rowColumns() *arrow.Schema {
+	return arrow.NewSchema([]arrow.Field{{Name: "values", Type: d.of, Nullable: true}, {Name: "ids", Type: uint64Type}}, nil)
+}
+
+// rowsOf makes a batch of keys and borrowed ids. If the keys are fewer, the first rows are null.
+func (d Domain) rowsOf(k keys, ids arrow.Array) (arrow.RecordBatch, error) {
+	values, err := d.decode(ids.Len()-k.len(), k)
+	if err != nil {
+		return nil, err
+	}
+	defer values.Release()
+	return array.NewRecordBatch(d.rowColumns(), []arrow.Array{values, ids}, int64(ids.Len())), nil
+}
+
+// sortedInput gives an input in key order. Keys that are words come from pairs if those fit in memory, and else from
+// shards. Other keys come from the general sorter.
 type sortedInput struct {
 	keyless
-	pairs   bucket
-	records records
-	shards  *shards
+	domain Domain
+	pairs  bucket
+	shards *shards
+	sorter *spill.Sorter
 }
 
 var errOverBudget = errors.New("too many rows to sort in memory")
 
 func sortInput(ctx context.Context, in *input) (s *sortedInput, err error) {
-	s = new(sortedInput)
-	if err = s.holdPairs(ctx, in); errors.Is(err, errOverBudget) {
+	s = &sortedInput{domain: in.domain}
+	if in.domain.inWords() {
+		err = s.holdPairs(ctx, in)
+	} else {
+		err = s.feedSorter(ctx, in)
+	}
+	if errors.Is(err, errOverBudget) {
 		s.close()
-		s = new(sortedInput)
+		s = &sortedInput{domain: in.domain}
 		err = s.feedShards(ctx, in)
 	}
 	if err != nil {
@@ -56,49 +82,36 @@ func (s *sortedInput) close() {
 	for _, block := range s.pairs {
 		freePairs(block)
 	}
-	s.records.free()
 	if s.shards != nil {
 		s.shards.buckets.Close()
+	}
+	if s.sorter != nil {
+		s.sorter.Close()
 	}
 }
 
 func (s *sortedInput) holdPairs(ctx context.Context, in *input) error {
 	var mutex sync.Mutex
-	room := spill.BudgetOf(ctx).All()
-	if in.rows*pairBytes > room {
+	room := spill.BudgetOf(ctx).All() / pairBytes
+	if in.rows > room {
 		return errOverBudget
-	}
-	// claim returns a block for some records and its number, unless they are over the budget.
-	claim := func(rows int, recordBytes int64) (block []byte, number int, ok bool) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		if room -= int64(rows)*pairBytes + recordBytes; room >= 0 && recordBytes > 0 {
-			block = mem.Alloc(int(recordBytes))
-			s.records = append(s.records, block)
-		}
-		return block, len(s.records) - 1, room >= 0
 	}
 	err := in.read(ctx, func(_ context.Context, e *entries) error {
 		s.add(e)
 		if len(e.ids) == 0 {
 			return nil
 		}
-		var pairs []pair
-		switch block, number, ok := claim(len(e.ids), e.recordBytes()); {
-		case !ok:
-			return errOverBudget
-		case block == nil:
-			pairs = e.pairs()
-		default:
-			pairs = e.record(block, number)
-		}
+		pairs := e.pairs()
 		mutex.Lock()
 		defer mutex.Unlock()
-		s.pairs = append(s.pairs, pairs)
+		s.pairs, room = append(s.pairs, pairs), room-int64(len(pairs))
+		if room < 0 {
+			return errOverBudget
+		}
 		return nil
 	})
 	// Equal keys then have ascending ids, which compress better, whichever core read them first.
-	slices.SortFunc(s.pairs, func(a, b []pair) int { return cmp.Compare(s.records.id(a[0]), s.records.id(b[0])) })
+	slices.SortFunc(s.pairs, func(a, b []pair) int { return cmp.Compare(a[0].id, b[0].id) })
 	return err
 }
 
@@ -116,7 +129,8 @@ func (e *entries) pairs() []pair {
 }
 
 func (s *sortedInput) feedShards(ctx context.Context, in *input) (err error) {
-	if s.shards, err = newShards(ctx, in); err != nil {
+	s.shards, err = newShards(ctx, in)
+	if err != nil {
 		return err
 	}
 	return in.read(ctx, func(ctx context.Context, e *entries) error {
@@ -125,10 +139,65 @@ func (s *sortedInput) feedShards(ctx context.Context, in *input) (err error) {
 	})
 }
 
-// drain lends out the rows that have keys, in order, some at a time.
-func (s *sortedInput) drain(ctx context.Context, use func(k keys, ids []uint64) error) error {
-	if s.shards != nil {
-		return s.shards.drain(ctx, use)
+func (s *sortedInput) feedSorter(ctx context.Context, in *input) error {
+	var mutex sync.Mutex
+	columns, budget := in.domain.rowColumns(), spill.BudgetOf(ctx)
+	s.sorter = spill.NewSorter(columns, []spill.Key{{Column: 0}}, spill.SortOptions{Budget: budget.All()})
+	return in.read(ctx, func(ctx context.Context, e *entries) error {
+		s.add(e)
+		return e.eachPart(in.domain, budget.Batch(), func(values arrow.Array, ids []uint64) error {
+			held := arrayOf(uint64Type, ids)
+			defer held.Release()
+			rows := array.NewRecordBatch(columns, []arrow.Array{values, held}, int64(len(ids)))
+			defer rows.Release()
+			sched.Lock(ctx, &mutex)
+			defer mutex.Unlock()
+			return s.sorter.Add(ctx, rows)
+		})
+	})
+}
+
+// eachPart lends out a value for each id, in parts of about so many bytes, since many ids may share a long value.
+func (e *entries) eachPart(d Domain, bytes int64, use func(values arrow.Array, ids []uint64) error) (err error) {
+	if len(e.ids) == 0 {
+		return nil
 	}
-	return s.records.drain(ctx, s.pairs, use)
+	values := e.values
+	if values == nil {
+		values, err = d.decode(0, e.keys)
+		if err != nil {
+			return err
+		}
+		defer values.Release()
+	}
+	if e.codes == nil {
+		return use(values, e.ids)
+	}
+	texts := column.TextsOf(values)
+	for start, end := 0, 0; start < len(e.ids); start = end {
+		for room := bytes; end < len(e.ids) && room > 0; end++ {
+			room -= int64(texts.Start(int(e.codes[end])+1) - texts.Start(int(e.codes[end])))
+		}
+		part, err := column.Take(values, e.codes[start:end])
+		if err != nil {
+			return err
+		}
+		err = use(part, e.ids[start:end])
+		part.Release()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// drain lends out the rows that have keys, in order, as batches of values and ids.
+func (s *sortedInput) drain(ctx context.Context, use func(rows arrow.RecordBatch) error) error {
+	switch {
+	case s.sorter != nil:
+		return column.EachBatch(ctx, s.sorter, use)
+	case s.shards != nil:
+		return s.shards.drain(ctx, drainer{s.domain, use})
+	}
+	return drainer{s.domain, use}.drain(ctx, s.pairs)
 }

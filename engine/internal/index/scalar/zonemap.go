@@ -133,28 +133,23 @@ func (d Domain) integerExtremes(values arrow.Array) (least, most uint64) {
 	case unsigned && d.width == 8:
 		return extremes(column.Values[uint64](values))
 	case unsigned:
-		low, high := extremes(column.Values[uint32](values))
-		return uint64(low), uint64(high)
+		low, high := boundskernel.Words(column.Values[int32](values), boundskernel.Unsigned)
+		return uint64(uint32(low)), uint64(uint32(high))
 	case d.width == 8:
-		low, high := extremes(column.Values[int64](values))
+		low, high := boundskernel.Words(column.Values[int64](values), boundskernel.Signed)
 		return column.SignedWord(low), column.SignedWord(high)
 	default:
-		low, high := extremes(column.Values[int32](values))
+		low, high := boundskernel.Words(column.Values[int32](values), boundskernel.Signed)
 		return column.SignedWord(int64(low)), column.SignedWord(int64(high))
 	}
 }
 
-// extremes orders each pair first, so that the two running results wait for half as many comparisons.
-func extremes[T int32 | int64 | uint32 | uint64](values []T) (least, most T) {
-	if len(values) == 0 {
+func extremes(words []uint64) (least, most uint64) {
+	if len(words) == 0 {
 		return 0, 0
 	}
-	least, most = values[len(values)-1], values[len(values)-1]
-	for i := 1; i < len(values); i += 2 {
-		a, b := values[i-1], values[i]
-		least, most = min(least, min(a, b)), max(most, max(a, b))
-	}
-	return least, most
+	low, high := boundskernel.Words(mem.View[int64](mem.Bytes(words)), boundskernel.Unsigned)
+	return uint64(low), uint64(high)
 }
 
 func (d Domain) boundsOfBytes(values arrow.Array) spread {
