@@ -10,6 +10,7 @@ import (
 
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/kernel/frames"
+	"lance_go/engine/internal/kernel/unzstd"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 )
@@ -27,6 +28,8 @@ const (
 const (
 	lz4Expansion  = 255
 	zstdExpansion = 1 << 15
+	// Up to this, a wrong size costs little memory before decoding shows it.
+	usualExpansion = 8
 )
 
 var zstdMagic = []byte{0x28, 0xB5, 0x2F, 0xFD}
@@ -52,24 +55,31 @@ func (s Scheme) rawSize(stored []byte) (size int, body []byte, err error) {
 		return 0, nil, errShort
 	}
 	claimed, body := Uint(stored, header), stored[header:]
-	var frame zstd.Header
 	if claimed > min(uint64(len(body))*expansion, math.MaxUint32) ||
-		s == Zstd && claimed > 0 && (frame.Decode(body) != nil || frame.HasFCS && frame.FrameContentSize != claimed) {
+		s == Zstd && claimed > uint64(len(body))*usualExpansion && !mayHold(body, claimed) {
 		return 0, nil, errs.Corrupt.Errorf("%d compressed bytes cannot hold %d", len(body), claimed)
 	}
 	return int(claimed), body, nil
 }
 
+// mayHold reports whether a zstd frame's own header allows its content a size.
+func mayHold(frame []byte, size uint64) bool {
+	var header zstd.Header
+	return header.Decode(frame) == nil && (!header.HasFCS || header.FrameContentSize == size)
+}
+
 // fill decompresses a body into exactly out, and may overwrite up to mem.Slack bytes of its room.
 func (s Scheme) fill(out, body []byte) (err error) {
-	size := 0
+	size, out := 0, out[:len(out):min(len(out)+mem.Slack, cap(out))]
 	switch {
 	case len(out) == 0:
 	case s == LZ4:
 		size, err = lz4.UncompressBlock(body, out)
+	case unzstd.Decode(out, body):
+		return nil
 	default:
 		coder := frames.Borrow()
-		size, err = coder.DecompressInto(out[:len(out):min(len(out)+mem.Slack, cap(out))], body)
+		size, err = coder.DecompressInto(out, body)
 		frames.Return(coder)
 	}
 	if err != nil {

@@ -103,10 +103,8 @@ func (d *Deferred) fill(data []byte, offsets []uint32, step int) error {
 		end := offsets[some[len(some)-1].slot+1]
 		data = data[:end:end]
 	}
-	small := idleSmallFrames.Get().(*smallFrames)
-	defer idleSmallFrames.Put(small)
 	for _, value := range some {
-		if err := small.fill(value.scheme, data[offsets[value.slot]:][:value.size], value.body); err != nil {
+		if err := value.scheme.fill(data[offsets[value.slot]:][:value.size], value.body); err != nil {
 			return err
 		}
 	}
