@@ -5,6 +5,8 @@ import (
 	"iter"
 	"math/bits"
 	"slices"
+
+	gatherkernel "lance_go/engine/internal/kernel/gather"
 )
 
 // BitmapBytes is the size of a bitmap of n bits.
@@ -46,12 +48,11 @@ func CountBits(bitmap []byte, n int) (count int) {
 
 // Indices appends to out the positions of the set bits among the first n.
 func Indices(bitmap []byte, n int, out []uint32) []uint32 {
-	filled, count := len(out), CountBits(bitmap, n)
-	out = slices.Grow(out, count)[:filled+count]
-	for at := 0; at < n; at += 64 {
+	out = slices.Grow(out, CountBits(bitmap, n)+gatherkernel.SpareIndices)
+	out, done := gatherkernel.Indices(out, bitmap[:n/8])
+	for at := done; at < n; at += 64 {
 		for set := word(bitmap, at, n); set != 0; set &= set - 1 {
-			out[filled] = uint32(at + bits.TrailingZeros64(set))
-			filled++
+			out = append(out, uint32(at+bits.TrailingZeros64(set)))
 		}
 	}
 	return out

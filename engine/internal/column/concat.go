@@ -1,8 +1,11 @@
 package column
 
 import (
+	"unsafe"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
+	gatherkernel "lance_go/engine/internal/kernel/gather"
 	"lance_go/engine/internal/mem"
 )
 
@@ -103,16 +106,23 @@ func copyFixedSpans(out *Parts, sources []source, spans []span, width int) {
 	out.clearNullSlots(width)
 }
 
+func shiftOffsets[O offset](to, from []O, shift O) {
+	if len(from) >= longRun && unsafe.Sizeof(shift) == 4 {
+		gatherkernel.Shift(mem.View[uint32](mem.Bytes(to)), mem.View[uint32](mem.Bytes(from)), uint32(shift))
+		return
+	}
+	for i, end := range from {
+		to[i] = end + shift
+	}
+}
+
 // copyVariableSpans copies strings or lists: first the offsets, and then what they point to.
 func copyVariableSpans[O offset](out *Parts, sources []source, spans []span) error {
 	ends, total := allocOffsets[O](out), 0
 	contents := make([]span, 0, len(spans))
 	for _, run := range spans {
 		offsets := wordsOf[O](sources[run.source])[run.start:][:run.rows+1]
-		shift := O(total) - offsets[0]
-		for i, end := range offsets[1:] {
-			ends[i] = end + shift
-		}
+		shiftOffsets(ends, offsets[1:], O(total)-offsets[0])
 		size := int(offsets[run.rows] - offsets[0])
 		contents = appendSpan(contents, span{run.source, int(offsets[0]), size})
 		ends, total = ends[run.rows:], total+size

@@ -29,6 +29,7 @@ func main() {
 	variable()
 	falls()
 	add()
+	setBits()
 	build.Generate()
 }
 
@@ -217,4 +218,50 @@ func falls() {
 	build.Store(found, build.ReturnIndex(0))
 	build.VZEROUPPER()
 	build.RET()
+}
+
+// setBits lists the set bits of some words a byte at a time, from a table of each byte's, and returns their number.
+func setBits() {
+	build.TEXT("setBits", build.NOSPLIT, "func(to *uint32, bitmap *byte, words int, places *byte) int")
+	build.Pragma("noescape")
+	to, bitmap, words, places := load("to"), load("bitmap"), load("words"), load("places")
+	count, word, first, eights := build.GP64(), build.GP64(), build.YMM(), build.YMM()
+	build.MOVL(operand.U32(group), word.As32())
+	build.VMOVD(word.As32(), eights.AsX())
+	build.VPBROADCASTD(eights.AsX(), eights)
+	build.VPXOR(first, first, first)
+	build.XORQ(count, count)
+
+	build.Label("word")
+	build.MOVQ(operand.Mem{Base: bitmap}, word)
+	build.TESTQ(word, word)
+	build.JZ(operand.LabelRef("empty"))
+	var found, counts [8]reg.Register
+	for i := range found {
+		one := build.GP64()
+		found[i], counts[i] = build.YMM(), one
+		build.MOVBLZX(operand.Mem{Base: bitmap, Disp: i}, one.As32())
+		build.VPMOVZXBD(operand.Mem{Base: places, Index: one, Scale: 8}, found[i])
+		build.VPADDD(first, found[i], found[i])
+		build.VPADDD(eights, first, first)
+		build.POPCNTL(one.As32(), one.As32())
+	}
+	for i := range found {
+		build.VMOVDQU(found[i], operand.Mem{Base: to, Index: count, Scale: 4})
+		build.ADDQ(counts[i], count)
+	}
+
+	build.Label("next")
+	build.ADDQ(operand.Imm(8), bitmap)
+	build.DECQ(words)
+	build.JNZ(operand.LabelRef("word"))
+	build.Store(count, build.ReturnIndex(0))
+	build.VZEROUPPER()
+	build.RET()
+
+	build.Label("empty")
+	skipped := build.YMM()
+	build.VPSLLD(operand.Imm(3), eights, skipped)
+	build.VPADDD(skipped, first, first)
+	build.JMP(operand.LabelRef("next"))
 }

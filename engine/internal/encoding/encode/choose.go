@@ -12,8 +12,10 @@ const (
 	fewValues = 256
 	// From this mean size on, values are stored one by one, so that reading one fetches no others.
 	wideBytes = 256
-	// Two values must fit in a chunk, even after a compression that made them longer.
+	// Two values must fit in a chunk, which has 32 KiB in format 2.1. A compression may have made them longer.
 	longestInChunk = 7 << 10
+	// Format 2.2 has room for more. A rare long value then leaves its page the chunks that scan faster.
+	longestInWideChunk = hugeBytes
 	// Reading any one row loads its page's whole dictionary.
 	dictionaryLimit = 1 << 15
 )
@@ -39,6 +41,8 @@ func (e *encoder) wantsFullZip(v *values) bool {
 		return false // Until a chunk turns out too large.
 	case e.hints.layout == "" && v.size() >= wideBytes*v.count:
 		return true
+	case e.format == schema.Format22 && v.variable():
+		return v.longest() > longestInWideChunk
 	}
 	return v.longest() > longestInChunk
 }

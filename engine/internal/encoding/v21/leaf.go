@@ -196,7 +196,7 @@ func (l *leaf) readPlain(ctx context.Context, out *output, rows int) error {
 func (l *leaf) readInRuns(ctx context.Context, out *output) error {
 	room := runBytes
 	for _, p := range out.parts {
-		rowBytes := p.page.dataBytes/p.page.rows + 1
+		rowBytes := p.page.fetchedRowBytes(p.rows)
 		for rest := p.rows; rest.Len() > 0; {
 			if room < rowBytes && !l.Remote && len(out.run) > 0 {
 				if err := cmp.Or(l.readRun(ctx, out), ctx.Err()); err != nil {
@@ -215,6 +215,16 @@ func (l *leaf) readInRuns(ctx context.Context, out *output) error {
 		}
 	}
 	return l.readRun(ctx, out)
+}
+
+// fetchedRowBytes guesses how much is read for each of some rows. Those that lie near each other bring all between.
+func (p *page) fetchedRowBytes(rows encoding.Rows) int {
+	const usualChunk = 4 << 10
+	stored := p.dataBytes/p.rows + 1
+	if all := p.dataBytes * (rows.End() - rows.Start()) / p.rows / rows.Len(); all < usualChunk/8 {
+		return max(stored, all)
+	}
+	return stored
 }
 
 // readRun reads the parts of a run together, and decodes them.

@@ -174,3 +174,29 @@ func Ascend(offsets []uint32) bool {
 	groups := inGroups(offsets[1:])
 	return (groups == 0 || !falls(&offsets[0], groups)) && slices.IsSorted(offsets[groups:])
 }
+
+// SpareIndices is how much room Indices needs beyond those that it finds.
+const SpareIndices = 8
+
+// places has the positions of each byte's set bits.
+var places = func() (all [256][8]byte) {
+	for value := range all {
+		found := all[value][:0]
+		for bit := range byte(8) {
+			if value>>bit&1 != 0 {
+				found = append(found, bit)
+			}
+		}
+	}
+	return all
+}()
+
+// Indices appends the positions of the set bits in as many leading words as the assembly takes, and returns how many
+// bits those have. Out must have room for them.
+func Indices(out []uint32, bitmap []byte) (_ []uint32, done int) {
+	words := len(bitmap) / 8
+	if !cpu.AVX2 || words == 0 {
+		return out, 0
+	}
+	return out[:len(out)+setBits(&out[len(out):][:SpareIndices][0], &bitmap[0], words, &places[0][0])], 64 * words
+}

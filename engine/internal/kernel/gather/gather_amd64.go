@@ -22,3 +22,6 @@ func falls(offsets *uint32, count int) bool
 
 //go:noescape
 func addToAll(to *uint32, from *uint32, count int, shift uint32)
+
+//go:noescape
+func setBits(to *uint32, bitmap *byte, words int, places *byte) int

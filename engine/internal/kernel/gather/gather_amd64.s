@@ -384,3 +384,90 @@ group:
 	JA      group
 	VZEROUPPER
 	RET
+
+// func setBits(to *uint32, bitmap *byte, words int, places *byte) int
+// Requires: AVX, AVX2, POPCNT
+TEXT ·setBits(SB), NOSPLIT, $0-40
+	MOVQ         to+0(FP), AX
+	MOVQ         bitmap+8(FP), CX
+	MOVQ         words+16(FP), DX
+	MOVQ         places+24(FP), BX
+	MOVL         $0x00000008, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	VPXOR        Y0, Y0, Y0
+	XORQ         SI, SI
+
+word:
+	MOVQ      (CX), DI
+	TESTQ     DI, DI
+	JZ        empty
+	MOVBLZX   (CX), DI
+	VPMOVZXBD (BX)(DI*8), Y2
+	VPADDD    Y0, Y2, Y2
+	VPADDD    Y1, Y0, Y0
+	POPCNTL   DI, DI
+	MOVBLZX   1(CX), R8
+	VPMOVZXBD (BX)(R8*8), Y3
+	VPADDD    Y0, Y3, Y3
+	VPADDD    Y1, Y0, Y0
+	POPCNTL   R8, R8
+	MOVBLZX   2(CX), R9
+	VPMOVZXBD (BX)(R9*8), Y4
+	VPADDD    Y0, Y4, Y4
+	VPADDD    Y1, Y0, Y0
+	POPCNTL   R9, R9
+	MOVBLZX   3(CX), R10
+	VPMOVZXBD (BX)(R10*8), Y5
+	VPADDD    Y0, Y5, Y5
+	VPADDD    Y1, Y0, Y0
+	POPCNTL   R10, R10
+	MOVBLZX   4(CX), R11
+	VPMOVZXBD (BX)(R11*8), Y6
+	VPADDD    Y0, Y6, Y6
+	VPADDD    Y1, Y0, Y0
+	POPCNTL   R11, R11
+	MOVBLZX   5(CX), R12
+	VPMOVZXBD (BX)(R12*8), Y7
+	VPADDD    Y0, Y7, Y7
+	VPADDD    Y1, Y0, Y0
+	POPCNTL   R12, R12
+	MOVBLZX   6(CX), R13
+	VPMOVZXBD (BX)(R13*8), Y8
+	VPADDD    Y0, Y8, Y8
+	VPADDD    Y1, Y0, Y0
+	POPCNTL   R13, R13
+	MOVBLZX   7(CX), R14
+	VPMOVZXBD (BX)(R14*8), Y9
+	VPADDD    Y0, Y9, Y9
+	VPADDD    Y1, Y0, Y0
+	POPCNTL   R14, R14
+	VMOVDQU   Y2, (AX)(SI*4)
+	ADDQ      DI, SI
+	VMOVDQU   Y3, (AX)(SI*4)
+	ADDQ      R8, SI
+	VMOVDQU   Y4, (AX)(SI*4)
+	ADDQ      R9, SI
+	VMOVDQU   Y5, (AX)(SI*4)
+	ADDQ      R10, SI
+	VMOVDQU   Y6, (AX)(SI*4)
+	ADDQ      R11, SI
+	VMOVDQU   Y7, (AX)(SI*4)
+	ADDQ      R12, SI
+	VMOVDQU   Y8, (AX)(SI*4)
+	ADDQ      R13, SI
+	VMOVDQU   Y9, (AX)(SI*4)
+	ADDQ      R14, SI
+
+next:
+	ADDQ $0x08, CX
+	DECQ DX
+	JNZ  word
+	MOVQ SI, ret+32(FP)
+	VZEROUPPER
+	RET
+
+empty:
+	VPSLLD $0x03, Y1, Y2
+	VPADDD Y2, Y0, Y0
+	JMP    next

@@ -9,5 +9,6 @@ var (
 	addToAll           func(to, from *uint32, count int, shift uint32)
 	gatherShort        func(out *byte, at uint32, ends *uint32, from *byte, picks *uint32, count int, last uint32) int
 	gatherVariable     func(out *byte, at uint32, ends *uint32, from *byte, offsets, picks *uint32, count int, shift uint32)
+	setBits            func(to *uint32, bitmap *byte, words int, places *byte) int
 	falls              func(offsets *uint32, count int) bool
 )
