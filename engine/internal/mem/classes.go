@@ -168,9 +168,12 @@ func (p *blockPool) scheduleSweep() {
 
 // sweep returns idle memory to the system. It runs only while there may be some.
 func (p *blockPool) sweep() {
-	active := p.freed.Swap(false)
+	active, spared := p.freed.Swap(false), p.heap.lately()
+	if !active {
+		spared = 0
+	}
 	p.evict(!active)
-	p.heap.scavenge()
+	p.heap.scavenge(spared)
 	p.sweeping.Store(false)
 	if active || p.freed.Load() {
 		p.scheduleSweep()

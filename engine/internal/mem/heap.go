@@ -22,6 +22,7 @@ type pageHeap struct {
 	mutex  sync.Mutex
 	arenas []*arena     // by address
 	lent   atomic.Int64 // bytes handed out, whether in use or waiting in a class
+	peak   int64        // the most that were lent since the last call of lately
 	mapped atomic.Int64 // ever
 	faults faultTimer
 }
@@ -44,7 +45,7 @@ func (h *pageHeap) reuse(size int) []byte {
 func (h *pageHeap) take(size int, from func(*arena) *runs) []byte {
 	for _, a := range h.arenas {
 		if start, ok := from(a).take(size); ok {
-			h.lent.Add(int64(size))
+			h.peak = max(h.peak, h.lent.Add(int64(size)))
 			return a.bytes[start : start+size : start+size]
 		}
 	}
@@ -108,23 +109,33 @@ func (h *pageHeap) free(block []byte) {
 	h.lent.Add(-int64(len(block)))
 }
 
-// scavenge gives every free page back to the system.
-func (h *pageHeap) scavenge() {
+// lately returns how many of the free bytes have been in use since it was last called.
+func (h *pageHeap) lately() int {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	peak := h.peak
+	h.peak = h.lent.Load()
+	return int(peak - h.peak)
+}
+
+// scavenge gives the free pages back to the system, but for so many bytes of those that would be reused first.
+func (h *pageHeap) scavenge(spared int) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	systemPage := unix.Getpagesize()
 	h.arenas = slices.DeleteFunc(h.arenas, func(a *arena) bool {
-		for _, free := range a.warm {
+		var idle runs
+		a.warm, idle, spared = a.warm.cut(spared)
+		for _, free := range idle {
 			a.cold.add(free)
 			// Where the system's pages are larger than ours, only whole ones may go.
 			if start, end := (free.start+systemPage-1)&-systemPage, free.end&-systemPage; start < end {
 				_ = unix.Madvise(a.bytes[start:end], unix.MADV_DONTNEED) // Failing only keeps the memory.
 			}
 		}
-		if len(a.warm) > 0 {
+		if len(idle) > 0 {
 			askForHugePages(a.mapping) // Their faults may be quick again.
 		}
-		a.warm = nil
 		return len(a.cold) == 1 && a.cold[0] == run{0, len(a.bytes)} && unix.Munmap(a.mapping) == nil
 	})
 }
@@ -146,6 +157,21 @@ func (r *runs) take(size int) (start int, ok bool) {
 		}
 	}
 	return 0, false
+}
+
+// cut splits the set after so many bytes, and returns how many it was short of that.
+func (r runs) cut(size int) (first, rest runs, short int) {
+	for _, free := range r {
+		middle := min(free.start+size, free.end)
+		if middle > free.start {
+			first = append(first, run{free.start, middle})
+		}
+		if middle < free.end {
+			rest = append(rest, run{middle, free.end})
+		}
+		size -= middle - free.start
+	}
+	return first, rest, size
 }
 
 func (r *runs) add(added run) {

@@ -75,3 +75,22 @@ func TestSmallPagesAreTakenOnlyWhileHugeOnesFaultSlowly(t *testing.T) {
 	require.Equal(t, 2*smallStretch, smallOf(3+2*smallStretch, slowFault))
 	require.Zero(t, smallOf(20, 0))
 }
+
+func TestFreePagesStayUntilASweepFindsThemUnused(t *testing.T) {
+	var h pageHeap
+	resident := func() (bytes int) {
+		h.scavenge(h.lately())
+		for _, a := range h.arenas {
+			for _, free := range a.warm {
+				bytes += free.end - free.start
+			}
+		}
+		return bytes
+	}
+	h.free(h.alloc(8 * pageSize))
+	require.Equal(t, 8*pageSize, resident())
+	h.free(h.alloc(3 * pageSize))
+	require.Equal(t, 3*pageSize, resident())
+	require.Zero(t, resident())
+	require.Empty(t, h.arenas)
+}
