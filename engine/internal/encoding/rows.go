@@ -99,9 +99,18 @@ func (r Rows) Cut(row int) (below, rest Rows) {
 		if guess < end && int(picks[guess])+shift >= row {
 			end = guess
 		}
-		count, _ = slices.BinarySearch(picks[:end], uint32(row-shift))
+		count = countBelow(picks[:end], uint32(row-shift))
 	}
 	return Picked(picks[:count], shift), Picked(picks[count:], shift)
+}
+
+// countBelow is a binary search whose branches do not depend on the picks. There must be one.
+func countBelow(picks []uint32, limit uint32) (count int) {
+	isBelow := func(i int) int { return int((int64(picks[i]) - int64(limit)) >> 63) } // all ones, or 0
+	for size := len(picks); size > 1; size -= size / 2 {
+		count += size / 2 & isBelow(count+size/2-1)
+	}
+	return count - isBelow(count)
 }
 
 // From renumbers the rows so that origin is row 0.

@@ -150,43 +150,47 @@ type run struct {
 // runsOf sorts addresses into runs of at most `most` rows, and says where each address went.
 // They are in order if the runs, one after the other, are the rows asked for.
 func runsOf(addresses []uint64, most, usersEach int) (runs []run, places []column.Pick, inOrder bool) {
-	sorted := ascending(addresses)
-	offsets, slots, inOrder := make([]uint32, len(addresses)), make([]uint32, len(addresses)), true
-	places = make([]column.Pick, len(addresses))
-	var last *run
-	for i, at := range sorted {
-		if id, offset := rowid.Split(addresses[at]); i == 0 || addresses[at] != addresses[sorted[i-1]] {
-			if last == nil || last.fragment != id || len(last.offsets) == most {
-				next := run{fragment: id, offsets: offsets[i:i], slots: slots[i:i]}
-				if last != nil && last.fragment == id {
-					next.Shared = last.Shared
-				} else {
-					next.Shared = &Shared{}
-				}
-				next.Join(usersEach)
-				runs = append(runs, next)
-				last = &runs[len(runs)-1]
-			}
-			last.offsets, last.slots = append(last.offsets, offset), append(last.slots, uint32(at))
-		} else {
-			inOrder = false
+	inOrder = true
+	for i := 1; i < len(addresses) && inOrder; i++ {
+		inOrder = addresses[i-1] < addresses[i]
+	}
+	offsets, slots := make([]uint32, 0, len(addresses)), make([]uint32, 0, len(addresses))
+	places, sorted := make([]column.Pick, len(addresses)), ascending(addresses, inOrder)
+	defer mem.FreeOf(sorted)
+	for len(sorted) > 0 {
+		next := run{Shared: &Shared{}, fragment: uint32(addresses[sorted[0]] >> 32)}
+		if len(runs) > 0 && runs[len(runs)-1].fragment == next.fragment {
+			next.Shared = runs[len(runs)-1].Shared
 		}
-		places[at] = column.Pick{Array: uint32(len(runs) - 1), Row: uint32(len(last.offsets) - 1)}
-		inOrder = inOrder && at == uint64(i)
+		for ; len(sorted) > 0; sorted = sorted[1:] {
+			at := sorted[0]
+			id, offset := rowid.Split(addresses[at])
+			repeats := len(offsets) > 0 && offset == offsets[len(offsets)-1]
+			if id != next.fragment || len(offsets) == most && !repeats {
+				break
+			}
+			if !repeats {
+				offsets, slots = append(offsets, offset), append(slots, uint32(at))
+			}
+			places[at] = column.Pick{Array: uint32(len(runs)), Row: uint32(len(offsets) - 1)}
+		}
+		next.offsets, next.slots, offsets, slots = offsets, slots, offsets[len(offsets):], slots[len(slots):]
+		next.Join(usersEach)
+		runs = append(runs, next)
 	}
 	return runs, places, inOrder
 }
 
-// ascending returns the indices of some addresses, in the order of those.
-func ascending(addresses []uint64) []uint64 {
-	order := make([]uint64, len(addresses))
+// ascending returns the indices of some addresses, in the order of those, in a pooled block.
+func ascending(addresses []uint64, inOrder bool) []uint64 {
+	order := mem.AllocOf[uint64](len(addresses))
 	var used uint64
 	for i, address := range addresses {
 		order[i], used = uint64(i), used|address
 	}
 	indexBits, offsetBits := bits.Len(uint(len(addresses))), bits.Len32(uint32(used))
 	switch keyBits := bits.Len64(used>>32) + offsetBits; {
-	case slices.IsSorted(addresses):
+	case inOrder:
 	case keyBits+indexBits > 64:
 		slices.SortFunc(order, func(a, b uint64) int { return cmp.Compare(addresses[a], addresses[b]) })
 	default: // An address without its unused bits shares a word with its index.

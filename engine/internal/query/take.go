@@ -76,16 +76,16 @@ func (p *Plan) locate(ctx context.Context, by Numbering, rows []uint64) ([]uint6
 	return addresses, nil
 }
 
-// deletionsOf loads the deletions of the fragments that have any, side by side.
-func (p *Plan) deletionsOf(ctx context.Context, homes []*table.Fragment) (map[*table.Fragment]*rowid.Deletions, error) {
+// deletionsOf loads the deletions of the fragments that have any, side by side, and returns them by id.
+func (p *Plan) deletionsOf(ctx context.Context, homes []*table.Fragment) (map[uint32]*rowid.Deletions, error) {
 	var holed []*table.Fragment
-	var dead map[*table.Fragment]*rowid.Deletions
+	var dead map[uint32]*rowid.Deletions
 	for _, f := range homes {
-		if _, listed := dead[f]; f.LiveRows < f.PhysicalRows && !listed {
+		if _, listed := dead[f.ID]; f.LiveRows < f.PhysicalRows && !listed {
 			if dead == nil {
-				dead = map[*table.Fragment]*rowid.Deletions{}
+				dead = map[uint32]*rowid.Deletions{}
 			}
-			dead[f], holed = nil, append(holed, f)
+			dead[f.ID], holed = nil, append(holed, f)
 		}
 	}
 	loaded := make([]*rowid.Deletions, len(holed))
@@ -94,7 +94,7 @@ func (p *Plan) deletionsOf(ctx context.Context, homes []*table.Fragment) (map[*t
 		return err
 	})
 	for i, f := range holed {
-		dead[f] = loaded[i]
+		dead[f.ID] = loaded[i]
 	}
 	return dead, err
 }
@@ -108,20 +108,31 @@ func (p *Plan) locatePositions(ctx context.Context, rows []uint64) error {
 		}
 		firstRow, total = func(i int) int64 { return firsts[i] }, firsts[len(p.fragments)]
 	}
-	homes := make([]*table.Fragment, len(rows))
+	var (
+		home         *table.Fragment
+		first, count uint64 // of its rows
+		holed        []*table.Fragment
+	)
 	for i, position := range rows {
-		if position >= uint64(total) {
-			return errs.OutOfRange.Errorf("the index %d is out of range: there are %d rows", position, total)
+		if position-first >= count {
+			if position >= uint64(total) {
+				return errs.OutOfRange.Errorf("the index %d is out of range: there are %d rows", position, total)
+			}
+			at := sort.Search(len(p.fragments), func(i int) bool { return firstRow(i) > int64(position) }) - 1
+			home, first, count = p.fragments[at], uint64(firstRow(at)), uint64(p.fragments[at].LiveRows)
+			if home.LiveRows < home.PhysicalRows {
+				holed = append(holed, home)
+			}
 		}
-		at := sort.Search(len(p.fragments), func(i int) bool { return firstRow(i) > int64(position) }) - 1
-		homes[i], rows[i] = p.fragments[at], position-uint64(firstRow(at))
+		rows[i] = rowid.Address(home.ID, uint32(position-first))
 	}
-	dead, err := p.deletionsOf(ctx, homes)
-	if err != nil {
+	dead, err := p.deletionsOf(ctx, holed)
+	if err != nil || len(dead) == 0 {
 		return err
 	}
-	for i, f := range homes {
-		rows[i] = rowid.Address(f.ID, dead[f].NthLive(uint32(rows[i])))
+	for i, row := range rows {
+		id, nth := rowid.Split(row)
+		rows[i] = rowid.Address(id, dead[id].NthLive(nth))
 	}
 	return nil
 }
@@ -147,7 +158,7 @@ func (p *Plan) liveAddresses(ctx context.Context, addresses []uint64) ([]uint64,
 	dead, err := p.deletionsOf(ctx, homes)
 	live := addresses[:0]
 	for i, address := range addresses {
-		if !dead[homes[i]].Has(uint32(address)) {
+		if !dead[homes[i].ID].Has(uint32(address)) {
 			live = append(live, address)
 		}
 	}

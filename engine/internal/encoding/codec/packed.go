@@ -1,6 +1,8 @@
 package codec
 
 import (
+	"sync"
+
 	"lance_go/engine/internal/encoding"
 	"lance_go/engine/internal/encoding/values"
 	"lance_go/engine/internal/errs"
@@ -36,15 +38,19 @@ func (c packedInline) Append(dst *values.Builder, buffers [][]byte, _ int, rows 
 	return nil
 }
 
+type unpackedGroup [8 * bitpack.GroupSize]byte
+
+var idleGroups = sync.Pool{New: func() any { return new(unpackedGroup) }}
+
 func appendGroup(dst *values.Builder, group []byte, width int, rows encoding.Rows) {
 	switch n := rows.Len(); {
 	case n == bitpack.GroupSize:
 		bitpack.Unpack(dst.Grow(n), group, dst.Bits, width)
 	case n > fewRows:
-		all := mem.Alloc(bitpack.PackedBytes(dst.Bits))
-		bitpack.Unpack(all, group, dst.Bits, width)
-		dst.AppendFixed(all, rows)
-		mem.Free(all)
+		all := idleGroups.Get().(*unpackedGroup)
+		bitpack.Unpack(all[:], group, dst.Bits, width)
+		dst.AppendFixed(all[:], rows)
+		idleGroups.Put(all)
 	case dst.Bits == 64:
 		unpackEach[uint64](dst, group, width, rows)
 	case dst.Bits == 32:
