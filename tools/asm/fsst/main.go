@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	stepsOffset = 256 * 8 // of Table.steps
+	stepsOffset = 2 * 256 * 8 // of Table.steps
 	block       = 32
 	half        = block / 2
 	group       = 8
@@ -27,12 +27,16 @@ type expander struct {
 	at                       reg.GPVirtual
 	// For each code of a block, where its text starts and ends in its half's. Both are bytes on the stack.
 	starts, ends operand.Mem
-	// Constants, and which codes of the block before were escapes.
-	ones, sixteens, escapes reg.VecVirtual
+	// For each code, its symbol's place in the table. These are 16-bit words on the stack.
+	places operand.Mem
+	// Constants, and of the block that was placed last: its codes, and which are escapes or come after one.
+	ones, sixteens, placed, escapes, escaped reg.VecVirtual
+	// Whether any code has been both.
+	both reg.VecVirtual
 }
 
 func main() {
-	build.TEXT("expandBlocks", build.NOSPLIT, "func(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) uint32")
+	build.TEXT("expandBlocks", build.NOSPLIT, "func(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) (end uint32, misled bool)")
 	build.Pragma("noescape")
 	e := expander{at: build.GP64(), starts: build.AllocLocal(block), ends: build.AllocLocal(block)}
 	e.table = build.Load(build.Param("table"), build.GP64())
@@ -42,9 +46,11 @@ func main() {
 	build.Load(build.Param("at"), e.at.As32())
 	blocks := build.Load(build.Param("blocks"), build.GP64())
 	e.ones, e.sixteens, e.escapes = everyByte(1), everyByte(16), everyByte(0)
+	e.places, e.placed, e.escaped, e.both = build.AllocLocal(2*block), build.YMM(), build.YMM(), everyByte(0)
 	e.place(0)
 
 	build.Label("block")
+	e.index()
 	// Only these four have a second byte that can be read alone.
 	places := [...]struct{ word, low, high reg.Register }{
 		{reg.RAX, reg.AL, reg.AH}, {reg.RBX, reg.BL, reg.BH}, {reg.RCX, reg.CL, reg.CH}, {reg.RDX, reg.DL, reg.DH},
@@ -58,7 +64,7 @@ func main() {
 		var symbols [group]reg.Register
 		for j := range symbols {
 			symbols[j] = build.XMM()
-			build.MOVBLZX(operand.Mem{Base: e.codes, Disp: group*i + j}, reg.ESI)
+			build.MOVWLZX(e.places.Offset(2*(group*[...]int{0, 2, 1, 3}[i]+j)), reg.ESI)
 			build.VMOVQ(operand.Mem{Base: e.table, Index: reg.RSI, Scale: 8}, symbols[j])
 		}
 		for j, symbol := range symbols {
@@ -74,7 +80,10 @@ func main() {
 	build.DECQ(blocks)
 	build.JNZ(operand.LabelRef("block"))
 
-	build.Store(e.at.As32(), build.ReturnIndex(0))
+	build.Store(e.at.As32(), build.Return("end"))
+	build.VPTEST(e.both, e.both)
+	build.SETNE(reg.AL)
+	build.Store(reg.AL, build.Return("misled"))
 	build.VZEROUPPER()
 	build.RET()
 	build.Generate()
@@ -86,6 +95,18 @@ func everyByte(value uint32) reg.VecVirtual {
 	build.VMOVD(word, vector.AsX())
 	build.VPBROADCASTB(vector.AsX(), vector)
 	return vector
+}
+
+// index fills places for the block that was placed last. Its second and third groups change places.
+func (e expander) index() {
+	high, words := build.YMM(), build.YMM()
+	build.VPAND(e.escapes, e.escaped, words)
+	build.VPOR(words, e.both, e.both)
+	build.VPAND(e.ones, e.escaped, high)
+	build.VPUNPCKLBW(high, e.placed, words)
+	build.VMOVDQU(words, e.places)
+	build.VPUNPCKHBW(high, e.placed, words)
+	build.VMOVDQU(words, e.places.Offset(block))
 }
 
 // mark stores the block's marks and moves `at` past it. It returns where the text of each half goes.
@@ -124,7 +145,7 @@ func (e expander) place(ahead int) {
 
 // lengths looks up the length of each code's text, as Table.steps explains.
 func (e expander) lengths(ahead int) reg.VecVirtual {
-	codes, index, lengths, scratch, all := build.YMM(), build.YMM(), build.YMM(), build.YMM(), build.YMM()
+	codes, index, lengths, scratch, all := e.placed, build.YMM(), build.YMM(), build.YMM(), build.YMM()
 	build.VMOVDQU(operand.Mem{Base: e.codes, Disp: ahead}, codes)
 	build.VPSLLW(operand.Imm(7), e.ones, scratch)
 	build.VPANDN(codes, scratch, index)
@@ -147,10 +168,10 @@ func (e expander) lengths(ahead int) reg.VecVirtual {
 
 	build.Comment("The byte after an escape stands for itself")
 	build.VPCMPEQB(all, all, all)
-	build.VPCMPEQB(all, codes, codes)
-	build.VPERM2I128(operand.Imm(0x21), codes, e.escapes, scratch)
-	build.VPALIGNR(operand.Imm(15), scratch, codes, scratch)
-	build.VMOVDQA(codes, e.escapes)
-	build.VPBLENDVB(scratch, e.ones, lengths, lengths)
+	build.VPCMPEQB(all, codes, all)
+	build.VPERM2I128(operand.Imm(0x21), all, e.escapes, scratch)
+	build.VPALIGNR(operand.Imm(15), scratch, all, e.escaped)
+	build.VMOVDQA(all, e.escapes)
+	build.VPBLENDVB(e.escaped, e.ones, lengths, lengths)
 	return lengths
 }

@@ -18,14 +18,15 @@ const (
 	group        = 8
 	vectorBytes  = 32
 	paddedShift  = 5  // log2 of the size of a Padded
-	lengthOffset = 16 // of Padded.Length
+	lengthOffset = 28 // of Padded.Length
 )
 
 func main() {
 	words(4)
 	words(8)
 	words(16)
-	short()
+	short(16, build.XMM)
+	short(32, build.YMM)
 	variable()
 	falls()
 	add()
@@ -126,8 +127,9 @@ func add() {
 }
 
 // short loads a whole group before it stores any of it, for the reason that the FSST kernels give.
-func short() {
-	build.TEXT("gatherShort", build.NOSPLIT, "func(out *byte, at uint32, ends *uint32, from *byte, picks *uint32, count int, last uint32) int")
+// It moves so many bytes of each value.
+func short(width int, vector func() reg.VecVirtual) {
+	build.TEXT(fmt.Sprint("gatherShort", width), build.NOSPLIT, "func(out *byte, at uint32, ends *uint32, from *byte, picks *uint32, count int, last uint32) int")
 	build.Pragma("noescape")
 	next, from, ends, position := load("out"), load("from"), load("ends"), broadcast("at")
 	eachGroup(nil, func(pick func(int) operand.Mem, done reg.Register) {
@@ -137,7 +139,7 @@ func short() {
 		for i := range group {
 			at := build.GP64()
 			length := operand.Mem{Base: from, Index: at, Scale: 1, Disp: lengthOffset}
-			values[i], lengths[i] = build.XMM(), at
+			values[i], lengths[i] = vector(), at
 			build.MOVL(pick(i), at.As32())
 			build.SHLQ(operand.Imm(paddedShift), at)
 			build.VMOVDQU(operand.Mem{Base: from, Index: at, Scale: 1}, values[i])

@@ -192,8 +192,15 @@ func (l *fullZip) unzipBytes(into *values.Builder, fetched []byte, rows int) err
 		if size > uint64(len(fetched)-(rows-i)*width) {
 			return errZip
 		}
-		data, fetched = append(data, fetched[width:][:size]...), fetched[width:][size:]
-		ends[i] = uint32(len(data))
+		// Copying more than a short value spares a branch on its size.
+		const short = 128
+		value, end := fetched[width:], len(data)+int(size)
+		if len(value) >= short && cap(data)-len(data) >= short {
+			data = append(data, value[:max(size, short)]...)[:end]
+		} else {
+			data = append(data, value[:size]...)
+		}
+		ends[i], fetched = uint32(end), value[size:]
 	}
 	if into.Data = data; len(fetched) > 0 {
 		return errZip

@@ -57,7 +57,7 @@ type page struct {
 	plainBits int
 }
 
-// pageBytes is what any page takes in the cache. An FSST table takes up to twice what it does in the descriptor.
+// pageBytes is what any page takes in the cache. An FSST table takes up to three times what it does in the descriptor.
 const pageBytes = 680
 
 var errBuffers = errs.Corrupt.Errorf("a page lacks a buffer that its layout needs")
@@ -75,7 +75,7 @@ func loadPage(ctx context.Context, c *encoding.Column, stored *encoding.Page, en
 			return nil, err
 		}
 	}
-	p := &page{rows: stored.Rows, slots: stored.Rows, heldBytes: pageBytes + 2*len(stored.Descriptor)}
+	p := &page{rows: stored.Rows, slots: stored.Rows, heldBytes: pageBytes + 3*len(stored.Descriptor)}
 	return p, p.load(ctx, c.Object, stored.Buffers, descriptor, entries)
 }
 

@@ -120,7 +120,7 @@ func (b *Builder) AppendCodes(d *Dictionary, codes []uint32) error {
 		}
 	case !within(codes, d.Count):
 		return ErrBadCode
-	case b.variable && d.longest <= 2*gather.ShortValue: // Room for the worst case costs less than adding them up.
+	case b.variable && d.longest <= 32: // Room for the worst case costs less than adding them up.
 		if err := b.ReserveAtMost(len(codes) * d.longest); err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@
 package fsst
 
 import (
-	"bytes"
 	"encoding/binary"
 	"sync"
 
@@ -22,7 +21,8 @@ const (
 
 // Table maps codes to symbols. The assembly knows this layout.
 type Table struct {
-	symbols [256]uint64
+	// symbols has each code's, and then each byte for when it stands for itself.
+	symbols [2 * 256]uint64
 	// steps is the lengths for byte shuffles, in rows of 16. Each byte has the length of a code below 128
 	// and, in its high half, of that code plus 128. Each row is XORed with the one before.
 	steps   [128]uint8
@@ -37,7 +37,7 @@ type planes [longestSymbol + 1][256]uint8
 
 func (t *Table) transpose() {
 	t.planes = &planes{longestSymbol: t.lengths}
-	for code, symbol := range t.symbols {
+	for code, symbol := range t.symbols[:256] {
 		for i := range t.lengths[code] {
 			t.planes[i][code] = byte(symbol >> (8 * i))
 		}
@@ -60,6 +60,9 @@ func ParseTable(stored []byte) (*Table, error) {
 			return nil, errs.Corrupt.Errorf("an FSST symbol of %d bytes", length)
 		}
 		table.symbols[code], table.lengths[code] = binary.LittleEndian.Uint64(stored[8+8*code:]), length
+	}
+	for value := range 256 {
+		table.symbols[256+value] = uint64(value)
 	}
 	for code := range table.steps {
 		both := table.lengths[code] | table.lengths[code+128]<<4
@@ -88,27 +91,14 @@ func (t *Table) Expand(out, codes []byte, marks []uint32) []byte {
 		return out[:marks[len(codes)]]
 	}
 	if blocks := (len(codes) + block - 1) / block; cpu.AVX2 && blocks > 0 && cap(codes) >= (blocks+1)*block {
-		marks[blocks*block] = expandBlocks(&t.symbols[0], &room[0], at, &codes[0], blocks, &marks[0])
-		if placeEscaped(room, codes, marks) {
+		end, misled := expandBlocks(&t.symbols[0], &room[0], at, &codes[0], blocks, &marks[0])
+		marks[blocks*block] = end
+		if !misled { // An escaped 255 would do that, but no UTF-8 text has that byte.
 			return out[:marks[len(codes)]]
 		}
 	}
 	marks[len(codes)] = t.expandInGo(room, at, codes, marks)
 	return out[:marks[len(codes)]]
-}
-
-// placeEscaped writes the bytes that stand for themselves, for which the assembly only leaves room. It reports
-// false for an escaped 255, which misleads the assembly. No UTF-8 text has that byte.
-func placeEscaped(out, codes []byte, marks []uint32) bool {
-	for i := 0; ; i++ {
-		gap := bytes.IndexByte(codes[i:], escape)
-		if i += gap + 1; gap < 0 || i == len(codes) {
-			return true
-		}
-		if out[marks[i]] = codes[i]; codes[i] == escape {
-			return false
-		}
-	}
 }
 
 func (t *Table) expandInGo(out []byte, at uint32, codes []byte, marks []uint32) uint32 {

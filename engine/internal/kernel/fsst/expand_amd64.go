@@ -3,4 +3,4 @@
 package fsst
 
 //go:noescape
-func expandBlocks(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) uint32
+func expandBlocks(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) (end uint32, misled bool)

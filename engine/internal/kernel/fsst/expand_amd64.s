@@ -2,9 +2,9 @@
 
 #include "textflag.h"
 
-// func expandBlocks(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) uint32
+// func expandBlocks(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) (end uint32, misled bool)
 // Requires: AVX, AVX2, MMX+
-TEXT ·expandBlocks(SB), NOSPLIT, $64-52
+TEXT ·expandBlocks(SB), NOSPLIT, $128-53
 	MOVQ           table+0(FP), R8
 	MOVQ           out+8(FP), R9
 	MOVQ           codes+24(FP), R10
@@ -20,65 +20,75 @@ TEXT ·expandBlocks(SB), NOSPLIT, $64-52
 	MOVL           $0x00000000, AX
 	VMOVD          AX, X2
 	VPBROADCASTB   X2, Y2
+	MOVL           $0x00000000, AX
+	VMOVD          AX, X5
+	VPBROADCASTB   X5, Y5
 	VMOVDQU        (R10), Y3
-	VPSLLW         $0x07, Y0, Y6
-	VPANDN         Y3, Y6, Y4
-	VBROADCASTI128 2048(R8), Y5
-	VPSHUFB        Y4, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2064(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2080(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2096(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2112(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2128(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2144(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2160(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSRLW         $0x04, Y5, Y6
-	VPBLENDVB      Y3, Y6, Y5, Y5
-	VPSUBB         Y0, Y1, Y6
-	VPAND          Y6, Y5, Y5
+	VPSLLW         $0x07, Y0, Y4
+	VPANDN         Y3, Y4, Y7
+	VBROADCASTI128 4096(R8), Y6
+	VPSHUFB        Y7, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4112(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4128(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4144(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4160(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4176(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4192(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4208(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSRLW         $0x04, Y6, Y4
+	VPBLENDVB      Y3, Y4, Y6, Y6
+	VPSUBB         Y0, Y1, Y4
+	VPAND          Y4, Y6, Y6
 
 	// The byte after an escape stands for itself
-	VPCMPEQB   Y4, Y4, Y4
-	VPCMPEQB   Y4, Y3, Y3
-	VPERM2I128 $0x21, Y3, Y2, Y6
-	VPALIGNR   $0x0f, Y6, Y3, Y6
-	VMOVDQA    Y3, Y2
-	VPBLENDVB  Y6, Y0, Y5, Y5
-	VMOVDQA    Y5, Y3
-	VPSLLDQ    $0x01, Y3, Y4
-	VPADDB     Y4, Y3, Y3
-	VPSLLDQ    $0x02, Y3, Y4
-	VPADDB     Y4, Y3, Y3
-	VPSLLDQ    $0x04, Y3, Y4
-	VPADDB     Y4, Y3, Y3
-	VPSLLDQ    $0x08, Y3, Y4
-	VPADDB     Y4, Y3, Y3
-	VMOVDQU    Y3, 32(SP)
-	VPSUBB     Y5, Y3, Y3
-	VMOVDQU    Y3, (SP)
+	VPCMPEQB   Y7, Y7, Y7
+	VPCMPEQB   Y7, Y3, Y7
+	VPERM2I128 $0x21, Y7, Y2, Y4
+	VPALIGNR   $0x0f, Y4, Y7, Y4
+	VMOVDQA    Y7, Y2
+	VPBLENDVB  Y4, Y0, Y6, Y6
+	VMOVDQA    Y6, Y7
+	VPSLLDQ    $0x01, Y7, Y8
+	VPADDB     Y8, Y7, Y7
+	VPSLLDQ    $0x02, Y7, Y8
+	VPADDB     Y8, Y7, Y7
+	VPSLLDQ    $0x04, Y7, Y8
+	VPADDB     Y8, Y7, Y7
+	VPSLLDQ    $0x08, Y7, Y8
+	VPADDB     Y8, Y7, Y7
+	VMOVDQU    Y7, 32(SP)
+	VPSUBB     Y6, Y7, Y7
+	VMOVDQU    Y7, (SP)
 
 block:
+	VPAND          Y2, Y4, Y6
+	VPOR           Y6, Y5, Y5
+	VPAND          Y0, Y4, Y4
+	VPUNPCKLBW     Y4, Y3, Y6
+	VMOVDQU        Y6, 64(SP)
+	VPUNPCKHBW     Y4, Y3, Y6
+	VMOVDQU        Y6, 96(SP)
 	MOVQ           (SP), AX
 	MOVQ           8(SP), BX
 	MOVQ           16(SP), CX
@@ -108,206 +118,209 @@ block:
 	MOVBLZX        63(SP), SI
 	ADDQ           SI, DI
 	VMOVDQU        32(R10), Y3
-	VPSLLW         $0x07, Y0, Y6
-	VPANDN         Y3, Y6, Y4
-	VBROADCASTI128 2048(R8), Y5
-	VPSHUFB        Y4, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2064(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2080(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2096(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2112(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2128(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2144(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSUBB         Y1, Y4, Y4
-	VBROADCASTI128 2160(R8), Y6
-	VPSHUFB        Y4, Y6, Y6
-	VPXOR          Y6, Y5, Y5
-	VPSRLW         $0x04, Y5, Y6
-	VPBLENDVB      Y3, Y6, Y5, Y5
-	VPSUBB         Y0, Y1, Y6
-	VPAND          Y6, Y5, Y5
+	VPSLLW         $0x07, Y0, Y4
+	VPANDN         Y3, Y4, Y7
+	VBROADCASTI128 4096(R8), Y6
+	VPSHUFB        Y7, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4112(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4128(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4144(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4160(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4176(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4192(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSUBB         Y1, Y7, Y7
+	VBROADCASTI128 4208(R8), Y4
+	VPSHUFB        Y7, Y4, Y4
+	VPXOR          Y4, Y6, Y6
+	VPSRLW         $0x04, Y6, Y4
+	VPBLENDVB      Y3, Y4, Y6, Y6
+	VPSUBB         Y0, Y1, Y4
+	VPAND          Y4, Y6, Y6
 
 	// The byte after an escape stands for itself
-	VPCMPEQB   Y4, Y4, Y4
-	VPCMPEQB   Y4, Y3, Y3
-	VPERM2I128 $0x21, Y3, Y2, Y6
-	VPALIGNR   $0x0f, Y6, Y3, Y6
-	VMOVDQA    Y3, Y2
-	VPBLENDVB  Y6, Y0, Y5, Y5
-	VMOVDQA    Y5, Y3
-	VPSLLDQ    $0x01, Y3, Y4
-	VPADDB     Y4, Y3, Y3
-	VPSLLDQ    $0x02, Y3, Y4
-	VPADDB     Y4, Y3, Y3
-	VPSLLDQ    $0x04, Y3, Y4
-	VPADDB     Y4, Y3, Y3
-	VPSLLDQ    $0x08, Y3, Y4
-	VPADDB     Y4, Y3, Y3
-	VMOVDQU    Y3, 32(SP)
-	VPSUBB     Y5, Y3, Y3
-	VMOVDQU    Y3, (SP)
-	MOVBLZX    (R10), SI
-	VMOVQ      (R8)(SI*8), X3
-	MOVBLZX    1(R10), SI
-	VMOVQ      (R8)(SI*8), X4
-	MOVBLZX    2(R10), SI
-	VMOVQ      (R8)(SI*8), X5
-	MOVBLZX    3(R10), SI
+	VPCMPEQB   Y7, Y7, Y7
+	VPCMPEQB   Y7, Y3, Y7
+	VPERM2I128 $0x21, Y7, Y2, Y4
+	VPALIGNR   $0x0f, Y4, Y7, Y4
+	VMOVDQA    Y7, Y2
+	VPBLENDVB  Y4, Y0, Y6, Y6
+	VMOVDQA    Y6, Y7
+	VPSLLDQ    $0x01, Y7, Y8
+	VPADDB     Y8, Y7, Y7
+	VPSLLDQ    $0x02, Y7, Y8
+	VPADDB     Y8, Y7, Y7
+	VPSLLDQ    $0x04, Y7, Y8
+	VPADDB     Y8, Y7, Y7
+	VPSLLDQ    $0x08, Y7, Y8
+	VPADDB     Y8, Y7, Y7
+	VMOVDQU    Y7, 32(SP)
+	VPSUBB     Y6, Y7, Y7
+	VMOVDQU    Y7, (SP)
+	MOVWLZX    64(SP), SI
 	VMOVQ      (R8)(SI*8), X6
-	MOVBLZX    4(R10), SI
+	MOVWLZX    66(SP), SI
 	VMOVQ      (R8)(SI*8), X7
-	MOVBLZX    5(R10), SI
+	MOVWLZX    68(SP), SI
 	VMOVQ      (R8)(SI*8), X8
-	MOVBLZX    6(R10), SI
+	MOVWLZX    70(SP), SI
 	VMOVQ      (R8)(SI*8), X9
-	MOVBLZX    7(R10), SI
+	MOVWLZX    72(SP), SI
 	VMOVQ      (R8)(SI*8), X10
+	MOVWLZX    74(SP), SI
+	VMOVQ      (R8)(SI*8), X11
+	MOVWLZX    76(SP), SI
+	VMOVQ      (R8)(SI*8), X12
+	MOVWLZX    78(SP), SI
+	VMOVQ      (R8)(SI*8), X13
 	MOVBLZX    AL, SI
-	VMOVQ      X3, (R13)(SI*1)
-	MOVBLZX    AH, SI
-	VMOVQ      X4, (R13)(SI*1)
-	SHRQ       $0x10, AX
-	MOVBLZX    AL, SI
-	VMOVQ      X5, (R13)(SI*1)
-	MOVBLZX    AH, SI
 	VMOVQ      X6, (R13)(SI*1)
-	SHRQ       $0x10, AX
-	MOVBLZX    AL, SI
+	MOVBLZX    AH, SI
 	VMOVQ      X7, (R13)(SI*1)
-	MOVBLZX    AH, SI
-	VMOVQ      X8, (R13)(SI*1)
 	SHRQ       $0x10, AX
 	MOVBLZX    AL, SI
-	VMOVQ      X9, (R13)(SI*1)
+	VMOVQ      X8, (R13)(SI*1)
 	MOVBLZX    AH, SI
+	VMOVQ      X9, (R13)(SI*1)
+	SHRQ       $0x10, AX
+	MOVBLZX    AL, SI
 	VMOVQ      X10, (R13)(SI*1)
-	MOVBLZX    8(R10), SI
-	VMOVQ      (R8)(SI*8), X3
-	MOVBLZX    9(R10), SI
-	VMOVQ      (R8)(SI*8), X4
-	MOVBLZX    10(R10), SI
-	VMOVQ      (R8)(SI*8), X5
-	MOVBLZX    11(R10), SI
+	MOVBLZX    AH, SI
+	VMOVQ      X11, (R13)(SI*1)
+	SHRQ       $0x10, AX
+	MOVBLZX    AL, SI
+	VMOVQ      X12, (R13)(SI*1)
+	MOVBLZX    AH, SI
+	VMOVQ      X13, (R13)(SI*1)
+	MOVWLZX    96(SP), SI
 	VMOVQ      (R8)(SI*8), X6
-	MOVBLZX    12(R10), SI
+	MOVWLZX    98(SP), SI
 	VMOVQ      (R8)(SI*8), X7
-	MOVBLZX    13(R10), SI
+	MOVWLZX    100(SP), SI
 	VMOVQ      (R8)(SI*8), X8
-	MOVBLZX    14(R10), SI
+	MOVWLZX    102(SP), SI
 	VMOVQ      (R8)(SI*8), X9
-	MOVBLZX    15(R10), SI
+	MOVWLZX    104(SP), SI
 	VMOVQ      (R8)(SI*8), X10
+	MOVWLZX    106(SP), SI
+	VMOVQ      (R8)(SI*8), X11
+	MOVWLZX    108(SP), SI
+	VMOVQ      (R8)(SI*8), X12
+	MOVWLZX    110(SP), SI
+	VMOVQ      (R8)(SI*8), X13
 	MOVBLZX    BL, SI
-	VMOVQ      X3, (R13)(SI*1)
-	MOVBLZX    BH, SI
-	VMOVQ      X4, (R13)(SI*1)
-	SHRQ       $0x10, BX
-	MOVBLZX    BL, SI
-	VMOVQ      X5, (R13)(SI*1)
-	MOVBLZX    BH, SI
 	VMOVQ      X6, (R13)(SI*1)
-	SHRQ       $0x10, BX
-	MOVBLZX    BL, SI
+	MOVBLZX    BH, SI
 	VMOVQ      X7, (R13)(SI*1)
-	MOVBLZX    BH, SI
-	VMOVQ      X8, (R13)(SI*1)
 	SHRQ       $0x10, BX
 	MOVBLZX    BL, SI
-	VMOVQ      X9, (R13)(SI*1)
+	VMOVQ      X8, (R13)(SI*1)
 	MOVBLZX    BH, SI
+	VMOVQ      X9, (R13)(SI*1)
+	SHRQ       $0x10, BX
+	MOVBLZX    BL, SI
 	VMOVQ      X10, (R13)(SI*1)
-	MOVBLZX    16(R10), SI
-	VMOVQ      (R8)(SI*8), X3
-	MOVBLZX    17(R10), SI
-	VMOVQ      (R8)(SI*8), X4
-	MOVBLZX    18(R10), SI
-	VMOVQ      (R8)(SI*8), X5
-	MOVBLZX    19(R10), SI
+	MOVBLZX    BH, SI
+	VMOVQ      X11, (R13)(SI*1)
+	SHRQ       $0x10, BX
+	MOVBLZX    BL, SI
+	VMOVQ      X12, (R13)(SI*1)
+	MOVBLZX    BH, SI
+	VMOVQ      X13, (R13)(SI*1)
+	MOVWLZX    80(SP), SI
 	VMOVQ      (R8)(SI*8), X6
-	MOVBLZX    20(R10), SI
+	MOVWLZX    82(SP), SI
 	VMOVQ      (R8)(SI*8), X7
-	MOVBLZX    21(R10), SI
+	MOVWLZX    84(SP), SI
 	VMOVQ      (R8)(SI*8), X8
-	MOVBLZX    22(R10), SI
+	MOVWLZX    86(SP), SI
 	VMOVQ      (R8)(SI*8), X9
-	MOVBLZX    23(R10), SI
+	MOVWLZX    88(SP), SI
 	VMOVQ      (R8)(SI*8), X10
+	MOVWLZX    90(SP), SI
+	VMOVQ      (R8)(SI*8), X11
+	MOVWLZX    92(SP), SI
+	VMOVQ      (R8)(SI*8), X12
+	MOVWLZX    94(SP), SI
+	VMOVQ      (R8)(SI*8), X13
 	MOVBLZX    CL, SI
-	VMOVQ      X3, (R14)(SI*1)
-	MOVBLZX    CH, SI
-	VMOVQ      X4, (R14)(SI*1)
-	SHRQ       $0x10, CX
-	MOVBLZX    CL, SI
-	VMOVQ      X5, (R14)(SI*1)
-	MOVBLZX    CH, SI
 	VMOVQ      X6, (R14)(SI*1)
-	SHRQ       $0x10, CX
-	MOVBLZX    CL, SI
+	MOVBLZX    CH, SI
 	VMOVQ      X7, (R14)(SI*1)
-	MOVBLZX    CH, SI
-	VMOVQ      X8, (R14)(SI*1)
 	SHRQ       $0x10, CX
 	MOVBLZX    CL, SI
-	VMOVQ      X9, (R14)(SI*1)
+	VMOVQ      X8, (R14)(SI*1)
 	MOVBLZX    CH, SI
+	VMOVQ      X9, (R14)(SI*1)
+	SHRQ       $0x10, CX
+	MOVBLZX    CL, SI
 	VMOVQ      X10, (R14)(SI*1)
-	MOVBLZX    24(R10), SI
-	VMOVQ      (R8)(SI*8), X3
-	MOVBLZX    25(R10), SI
-	VMOVQ      (R8)(SI*8), X4
-	MOVBLZX    26(R10), SI
-	VMOVQ      (R8)(SI*8), X5
-	MOVBLZX    27(R10), SI
+	MOVBLZX    CH, SI
+	VMOVQ      X11, (R14)(SI*1)
+	SHRQ       $0x10, CX
+	MOVBLZX    CL, SI
+	VMOVQ      X12, (R14)(SI*1)
+	MOVBLZX    CH, SI
+	VMOVQ      X13, (R14)(SI*1)
+	MOVWLZX    112(SP), SI
 	VMOVQ      (R8)(SI*8), X6
-	MOVBLZX    28(R10), SI
+	MOVWLZX    114(SP), SI
 	VMOVQ      (R8)(SI*8), X7
-	MOVBLZX    29(R10), SI
+	MOVWLZX    116(SP), SI
 	VMOVQ      (R8)(SI*8), X8
-	MOVBLZX    30(R10), SI
+	MOVWLZX    118(SP), SI
 	VMOVQ      (R8)(SI*8), X9
-	MOVBLZX    31(R10), SI
+	MOVWLZX    120(SP), SI
 	VMOVQ      (R8)(SI*8), X10
+	MOVWLZX    122(SP), SI
+	VMOVQ      (R8)(SI*8), X11
+	MOVWLZX    124(SP), SI
+	VMOVQ      (R8)(SI*8), X12
+	MOVWLZX    126(SP), SI
+	VMOVQ      (R8)(SI*8), X13
 	MOVBLZX    DL, SI
-	VMOVQ      X3, (R14)(SI*1)
-	MOVBLZX    DH, SI
-	VMOVQ      X4, (R14)(SI*1)
-	SHRQ       $0x10, DX
-	MOVBLZX    DL, SI
-	VMOVQ      X5, (R14)(SI*1)
-	MOVBLZX    DH, SI
 	VMOVQ      X6, (R14)(SI*1)
-	SHRQ       $0x10, DX
-	MOVBLZX    DL, SI
+	MOVBLZX    DH, SI
 	VMOVQ      X7, (R14)(SI*1)
-	MOVBLZX    DH, SI
-	VMOVQ      X8, (R14)(SI*1)
 	SHRQ       $0x10, DX
 	MOVBLZX    DL, SI
-	VMOVQ      X9, (R14)(SI*1)
+	VMOVQ      X8, (R14)(SI*1)
 	MOVBLZX    DH, SI
+	VMOVQ      X9, (R14)(SI*1)
+	SHRQ       $0x10, DX
+	MOVBLZX    DL, SI
 	VMOVQ      X10, (R14)(SI*1)
+	MOVBLZX    DH, SI
+	VMOVQ      X11, (R14)(SI*1)
+	SHRQ       $0x10, DX
+	MOVBLZX    DL, SI
+	VMOVQ      X12, (R14)(SI*1)
+	MOVBLZX    DH, SI
+	VMOVQ      X13, (R14)(SI*1)
 	ADDQ       $0x20, R10
 	ADDQ       $0x00000080, R11
 	DECQ       R12
 	JNZ        block
-	MOVL       DI, ret+48(FP)
+	MOVL       DI, end+48(FP)
+	VPTEST     Y5, Y5
+	SETNE      AL
+	MOVB       AL, misled+52(FP)
 	VZEROUPPER
 	RET

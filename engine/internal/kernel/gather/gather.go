@@ -103,23 +103,26 @@ func Variable(out []byte, ends []uint32, from []byte, offsets, picks []uint32, s
 }
 
 // ShortValue is the longest value that one move copies.
-const ShortValue = 16
-
-type short = [ShortValue]byte
+const ShortValue = 28
 
 // Padded is a short value in a slot of fixed size. The assembly knows this layout.
 type Padded struct {
-	Bytes  short
+	Bytes  [ShortValue]byte
 	Length uint32
-	_      [12]byte
 }
+
+const paddedBytes = ShortValue + 4
 
 // Short is Variable for padded values, none longer than longest. It reports false if a pick lies outside from.
 func Short(out []byte, ends []uint32, from []Padded, longest int, picks []uint32) ([]byte, bool) {
-	room := out[:len(out)+len(picks)*longest+ShortValue]
+	room, kernel := out[:len(out)+len(picks)*longest+paddedBytes], gatherShort32
+	if longest <= paddedBytes/2 {
+		kernel = gatherShort16
+	}
 	ends, at, done := ends[:len(picks)], uint32(len(out)), 0
 	if groups := inGroups(picks); groups > 0 && len(from) > 0 {
-		if done = gatherShort(&room[at], at, &ends[0], &from[0].Bytes[0], &picks[0], groups, uint32(len(from)-1)); done > 0 {
+		done = kernel(&room[at], at, &ends[0], &from[0].Bytes[0], &picks[0], groups, uint32(len(from)-1))
+		if done > 0 {
 			at = ends[done-1]
 		}
 	}
@@ -127,7 +130,7 @@ func Short(out []byte, ends []uint32, from []Padded, longest int, picks []uint32
 		if uint(pick) >= uint(len(from)) {
 			return out, false
 		}
-		*(*short)(room[at:]) = from[pick].Bytes
+		mem.Move32(room[at:], mem.Bytes(from[pick:pick+1]))
 		at += from[pick].Length
 		ends[done+i] = at
 	}

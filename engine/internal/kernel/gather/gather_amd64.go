@@ -12,7 +12,10 @@ func gather64(to *byte, from *byte, picks *uint32, count int, shift uint32, last
 func gather128(to *byte, from *byte, picks *uint32, count int, shift uint32, last uint32) int
 
 //go:noescape
-func gatherShort(out *byte, at uint32, ends *uint32, from *byte, picks *uint32, count int, last uint32) int
+func gatherShort16(out *byte, at uint32, ends *uint32, from *byte, picks *uint32, count int, last uint32) int
+
+//go:noescape
+func gatherShort32(out *byte, at uint32, ends *uint32, from *byte, picks *uint32, count int, last uint32) int
 
 //go:noescape
 func gatherVariable(out *byte, at uint32, ends *uint32, from *byte, offsets *uint32, picks *uint32, count int, shift uint32)

@@ -207,9 +207,9 @@ end:
 	VZEROUPPER
 	RET
 
-// func gatherShort(out *byte, at uint32, ends *uint32, from *byte, picks *uint32, count int, last uint32) int
+// func gatherShort16(out *byte, at uint32, ends *uint32, from *byte, picks *uint32, count int, last uint32) int
 // Requires: AVX, AVX2, MMX+
-TEXT ·gatherShort(SB), NOSPLIT, $0-64
+TEXT ·gatherShort16(SB), NOSPLIT, $0-64
 	MOVQ         out+0(FP), AX
 	MOVQ         from+24(FP), CX
 	MOVQ         ends+16(FP), DX
@@ -233,43 +233,43 @@ group:
 	MOVL       (BX)(DI*4), R8
 	SHLQ       $0x05, R8
 	VMOVDQU    (CX)(R8*1), X4
-	VPINSRB    $0x00, 16(CX)(R8*1), X2, X2
-	MOVBQZX    16(CX)(R8*1), R8
+	VPINSRB    $0x00, 28(CX)(R8*1), X2, X2
+	MOVBQZX    28(CX)(R8*1), R8
 	MOVL       4(BX)(DI*4), R9
 	SHLQ       $0x05, R9
 	VMOVDQU    (CX)(R9*1), X5
-	VPINSRB    $0x01, 16(CX)(R9*1), X2, X2
-	MOVBQZX    16(CX)(R9*1), R9
+	VPINSRB    $0x01, 28(CX)(R9*1), X2, X2
+	MOVBQZX    28(CX)(R9*1), R9
 	MOVL       8(BX)(DI*4), R10
 	SHLQ       $0x05, R10
 	VMOVDQU    (CX)(R10*1), X6
-	VPINSRB    $0x02, 16(CX)(R10*1), X2, X2
-	MOVBQZX    16(CX)(R10*1), R10
+	VPINSRB    $0x02, 28(CX)(R10*1), X2, X2
+	MOVBQZX    28(CX)(R10*1), R10
 	MOVL       12(BX)(DI*4), R11
 	SHLQ       $0x05, R11
 	VMOVDQU    (CX)(R11*1), X7
-	VPINSRB    $0x03, 16(CX)(R11*1), X2, X2
-	MOVBQZX    16(CX)(R11*1), R11
+	VPINSRB    $0x03, 28(CX)(R11*1), X2, X2
+	MOVBQZX    28(CX)(R11*1), R11
 	MOVL       16(BX)(DI*4), R12
 	SHLQ       $0x05, R12
 	VMOVDQU    (CX)(R12*1), X8
-	VPINSRB    $0x04, 16(CX)(R12*1), X2, X2
-	MOVBQZX    16(CX)(R12*1), R12
+	VPINSRB    $0x04, 28(CX)(R12*1), X2, X2
+	MOVBQZX    28(CX)(R12*1), R12
 	MOVL       20(BX)(DI*4), R13
 	SHLQ       $0x05, R13
 	VMOVDQU    (CX)(R13*1), X9
-	VPINSRB    $0x05, 16(CX)(R13*1), X2, X2
-	MOVBQZX    16(CX)(R13*1), R13
+	VPINSRB    $0x05, 28(CX)(R13*1), X2, X2
+	MOVBQZX    28(CX)(R13*1), R13
 	MOVL       24(BX)(DI*4), R14
 	SHLQ       $0x05, R14
 	VMOVDQU    (CX)(R14*1), X10
-	VPINSRB    $0x06, 16(CX)(R14*1), X2, X2
-	MOVBQZX    16(CX)(R14*1), R14
+	VPINSRB    $0x06, 28(CX)(R14*1), X2, X2
+	MOVBQZX    28(CX)(R14*1), R14
 	MOVL       28(BX)(DI*4), R15
 	SHLQ       $0x05, R15
 	VMOVDQU    (CX)(R15*1), X11
-	VPINSRB    $0x07, 16(CX)(R15*1), X2, X2
-	MOVBQZX    16(CX)(R15*1), R15
+	VPINSRB    $0x07, 28(CX)(R15*1), X2, X2
+	MOVBQZX    28(CX)(R15*1), R15
 	VPSLLQ     $0x08, X2, X3
 	VPADDB     X3, X2, X2
 	VPSLLQ     $0x10, X2, X3
@@ -298,6 +298,107 @@ group:
 	VMOVDQU    X10, (AX)
 	ADDQ       R14, AX
 	VMOVDQU    X11, (AX)
+	ADDQ       R15, AX
+	ADDQ       $0x08, DI
+	CMPQ       DI, SI
+	JB         group
+
+end:
+	MOVQ DI, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func gatherShort32(out *byte, at uint32, ends *uint32, from *byte, picks *uint32, count int, last uint32) int
+// Requires: AVX, AVX2, MMX+
+TEXT ·gatherShort32(SB), NOSPLIT, $0-64
+	MOVQ         out+0(FP), AX
+	MOVQ         from+24(FP), CX
+	MOVQ         ends+16(FP), DX
+	MOVL         at+8(FP), BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         picks+32(FP), BX
+	MOVQ         count+40(FP), SI
+	MOVL         last+48(FP), DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	XORQ         DI, DI
+
+group:
+	VMOVDQU    (BX)(DI*4), Y2
+	VPMAXUD    Y1, Y2, Y2
+	VPXOR      Y1, Y2, Y2
+	VPTEST     Y2, Y2
+	JNZ        end
+	VPXOR      X2, X2, X2
+	MOVL       (BX)(DI*4), R8
+	SHLQ       $0x05, R8
+	VMOVDQU    (CX)(R8*1), Y4
+	VPINSRB    $0x00, 28(CX)(R8*1), X2, X2
+	MOVBQZX    28(CX)(R8*1), R8
+	MOVL       4(BX)(DI*4), R9
+	SHLQ       $0x05, R9
+	VMOVDQU    (CX)(R9*1), Y5
+	VPINSRB    $0x01, 28(CX)(R9*1), X2, X2
+	MOVBQZX    28(CX)(R9*1), R9
+	MOVL       8(BX)(DI*4), R10
+	SHLQ       $0x05, R10
+	VMOVDQU    (CX)(R10*1), Y6
+	VPINSRB    $0x02, 28(CX)(R10*1), X2, X2
+	MOVBQZX    28(CX)(R10*1), R10
+	MOVL       12(BX)(DI*4), R11
+	SHLQ       $0x05, R11
+	VMOVDQU    (CX)(R11*1), Y7
+	VPINSRB    $0x03, 28(CX)(R11*1), X2, X2
+	MOVBQZX    28(CX)(R11*1), R11
+	MOVL       16(BX)(DI*4), R12
+	SHLQ       $0x05, R12
+	VMOVDQU    (CX)(R12*1), Y8
+	VPINSRB    $0x04, 28(CX)(R12*1), X2, X2
+	MOVBQZX    28(CX)(R12*1), R12
+	MOVL       20(BX)(DI*4), R13
+	SHLQ       $0x05, R13
+	VMOVDQU    (CX)(R13*1), Y9
+	VPINSRB    $0x05, 28(CX)(R13*1), X2, X2
+	MOVBQZX    28(CX)(R13*1), R13
+	MOVL       24(BX)(DI*4), R14
+	SHLQ       $0x05, R14
+	VMOVDQU    (CX)(R14*1), Y10
+	VPINSRB    $0x06, 28(CX)(R14*1), X2, X2
+	MOVBQZX    28(CX)(R14*1), R14
+	MOVL       28(BX)(DI*4), R15
+	SHLQ       $0x05, R15
+	VMOVDQU    (CX)(R15*1), Y11
+	VPINSRB    $0x07, 28(CX)(R15*1), X2, X2
+	MOVBQZX    28(CX)(R15*1), R15
+	VPSLLQ     $0x08, X2, X3
+	VPADDB     X3, X2, X2
+	VPSLLQ     $0x10, X2, X3
+	VPADDB     X3, X2, X2
+	VPSLLQ     $0x20, X2, X3
+	VPADDB     X3, X2, X2
+	VPMOVZXBD  X2, Y2
+	VPADDD     Y0, Y2, Y2
+	VMOVDQU    Y2, (DX)(DI*4)
+	PREFETCHT0 1024(DX)(DI*4)
+	PREFETCHT0 1024(AX)
+	VPSHUFD    $0xff, Y2, Y2
+	VPERMQ     $0xff, Y2, Y0
+	VMOVDQU    Y4, (AX)
+	ADDQ       R8, AX
+	VMOVDQU    Y5, (AX)
+	ADDQ       R9, AX
+	VMOVDQU    Y6, (AX)
+	ADDQ       R10, AX
+	VMOVDQU    Y7, (AX)
+	ADDQ       R11, AX
+	VMOVDQU    Y8, (AX)
+	ADDQ       R12, AX
+	VMOVDQU    Y9, (AX)
+	ADDQ       R13, AX
+	VMOVDQU    Y10, (AX)
+	ADDQ       R14, AX
+	VMOVDQU    Y11, (AX)
 	ADDQ       R15, AX
 	ADDQ       $0x08, DI
 	CMPQ       DI, SI

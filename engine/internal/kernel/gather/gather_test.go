@@ -3,6 +3,7 @@ package gather
 import (
 	"bytes"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -45,22 +46,42 @@ func TestShortCopiesThePicksAndRefusesAStrayOne(t *testing.T) {
 	for i := range from {
 		from[i].Length = uint32(copy(from[i].Bytes[:], bytes.Repeat([]byte{byte('a' + i)}, i)))
 	}
-	for n := range 60 {
-		picks, want, wantEnds := randomPicks(random, n, len(from), 0), []byte("kept"), []uint32{}
+	for n := range 120 {
+		longest := []int{16, 17, ShortValue}[n%3]
+		picks, want, wantEnds := randomPicks(random, n, longest+1, 0), []byte("kept"), []uint32{}
 		for _, pick := range picks {
 			want = append(want, from[pick].Bytes[:pick]...)
 			wantEnds = append(wantEnds, uint32(len(want)))
 		}
-		out, ends := append(make([]byte, 0, 4+(n+1)*ShortValue), "kept"...), make([]uint32, n)
-		got, ok := Short(out, ends, from, ShortValue, picks)
+		out, ends := append(make([]byte, 0, 4+n*longest+paddedBytes), "kept"...), make([]uint32, n)
+		got, ok := Short(out, ends, from, longest, picks)
 		require.True(t, ok)
 		require.Equal(t, want, got)
 		require.Equal(t, wantEnds, ends)
 		if n > 0 {
 			picks[random.IntN(n)] = uint32(len(from))
-			_, ok = Short(out, ends, from, ShortValue, picks)
+			_, ok = Short(out, ends, from, longest, picks)
 			require.False(t, ok)
 		}
+	}
+}
+
+func TestIndicesListsTheSetBitsWithinItsRoom(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	for size := range 200 {
+		bitmap, want := make([]byte, size), []uint32{7}
+		for bit := range 8 * size {
+			if random.IntN(1<<(size%9)) == 0 {
+				bitmap[bit/8] |= 1 << (bit % 8)
+				want = append(want, uint32(bit))
+			}
+		}
+		room := len(want) + SpareIndices
+		guarded := append([]uint32{7}, make([]uint32, room+7)...)
+		got, done := Indices(guarded[:1:room], bitmap)
+		covered, _ := slices.BinarySearch(want[1:], uint32(done))
+		require.Equal(t, want[:1+covered], got)
+		require.Equal(t, make([]uint32, 8), guarded[room:])
 	}
 }
 
