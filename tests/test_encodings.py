@@ -137,6 +137,9 @@ ITEM = {"a": 1, "b": ["x", None]}
         pa.array([["a"], *[[]] * 70_000, ["b"], ["a"]], pa.list_(pa.dictionary("int8", "string"))),
         pa.array([True, None, False]).dictionary_encode(),
         pa.array(["short"] * 3000 + ["long " * 30_000] + [str(n) for n in range(4000)]),
+        pa.array(
+            [random.Random(n).randbytes(16_000 if n % 999 < 3 else 9).hex() for n in range(9000)]
+        ),
         pa.array([b"", b"", None, b""]),
         pa.array([[{"a": [1]}, {"a": [2, 3]}], None]),
     ],
@@ -147,6 +150,7 @@ ITEM = {"a": 1, "b": ["x", None]}
         "coded",
         "bools",
         "outlier",
+        "long neighbours",
         "empty",
         "inner",
     ],

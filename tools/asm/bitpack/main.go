@@ -13,17 +13,17 @@ import (
 const rowBytes = 128 // one word of every lane
 
 func main() {
-	unpack(16, 4, build.VPSRLW, build.VPSLLW, build.VPBROADCASTW)
-	unpack(32, 5, build.VPSRLD, build.VPSLLD, build.VPBROADCASTD)
-	unpack(64, 6, build.VPSRLQ, build.VPSLLQ, build.VPBROADCASTQ)
+	unpack(16, build.VPSRLW, build.VPSLLW, build.VPBROADCASTW)
+	unpack(32, build.VPSRLD, build.VPSLLD, build.VPBROADCASTD)
+	unpack(64, build.VPSRLQ, build.VPSLLQ, build.VPBROADCASTQ)
 	build.Generate()
 }
 
 type instruction func(...operand.Op)
 
-// unpack emits one loop for every width: the shift counts are in registers, and each row is joined
-// from two packed words whether or not it straddles them, so nothing branches.
-func unpack(bits, log2Bits int, shiftRight, shiftLeft, broadcast instruction) {
+// unpack emits one loop for every width: the shift counts are in registers. Which rows straddle two packed words
+// depends on the width alone, so a CPU soon learns that branch.
+func unpack(bits int, shiftRight, shiftLeft, broadcast instruction) {
 	build.TEXT(fmt.Sprintf("unpack%d", bits), build.NOSPLIT, "func(out, packed *byte, width int, mask uint64, rowStarts *uint16)")
 	build.Pragma("noescape")
 	out := build.Load(build.Param("out"), build.GP64())
@@ -42,34 +42,33 @@ func unpack(bits, log2Bits int, shiftRight, shiftLeft, broadcast instruction) {
 	build.XORQ(firstBit, firstBit)
 	build.Label("row")
 
-	build.Comment("The words that hold the row's first and last bit")
-	low, high := build.GP64(), build.GP64()
-	build.MOVQ(firstBit, low)
-	build.LEAQ(operand.Mem{Base: firstBit, Index: width, Scale: 1, Disp: -1}, high)
-	for _, word := range []operand.Op{low, high} {
-		build.SHRQ(operand.Imm(uint64(log2Bits)), word)
-		build.SHLQ(operand.Imm(7), word)
-		build.ADDQ(packed, word)
+	count, rows := build.XMM(), make([]operand.Op, rowBytes/32)
+	build.VMOVQ(firstBit, count)
+	for i := range rows {
+		rows[i] = build.YMM()
+		build.VMOVDQU(operand.Mem{Base: packed, Disp: 32 * i}, rows[i])
+		shiftRight(count, rows[i], rows[i])
+	}
+	build.ADDQ(width, firstBit)
+	build.CMPQ(firstBit, operand.Imm(uint64(bits)))
+	build.JB(operand.LabelRef("whole"))
+	build.ADDQ(operand.U32(rowBytes), packed)
+	build.SUBQ(operand.Imm(uint64(bits)), firstBit)
+	build.JZ(operand.LabelRef("whole"))
+	taken := build.GP64()
+	build.MOVQ(width, taken)
+	build.SUBQ(firstBit, taken)
+	build.VMOVQ(taken, count)
+	for i, values := range rows {
+		rest := build.YMM()
+		build.VMOVDQU(operand.Mem{Base: packed, Disp: 32 * i}, rest)
+		shiftLeft(count, rest, rest)
+		build.VPOR(rest, values, values)
 	}
 
-	count, right, left := build.GP64(), build.XMM(), build.XMM()
-	build.MOVQ(firstBit, count)
-	build.ANDQ(operand.Imm(uint64(bits-1)), count)
-	build.VMOVQ(count, right)
-	build.NEGQ(count)
-	build.ADDQ(operand.Imm(uint64(bits)), count)
-	build.VMOVQ(count, left)
-
-	var rows []operand.Op
-	for at := 0; at < rowBytes; at += 32 {
-		values, rest := build.YMM(), build.YMM()
-		build.VMOVDQU(operand.Mem{Base: low, Disp: at}, values)
-		build.VMOVDQU(operand.Mem{Base: high, Disp: at}, rest)
-		shiftRight(right, values, values)
-		shiftLeft(left, rest, rest)
-		build.VPOR(rest, values, values)
+	build.Label("whole")
+	for _, values := range rows {
 		build.VPAND(mask, values, values)
-		rows = append(rows, values)
 	}
 
 	build.Comment("The next row's place is loaded first, since a store to an unknown address may hold loads back")
@@ -86,7 +85,6 @@ func unpack(bits, log2Bits int, shiftRight, shiftLeft, broadcast instruction) {
 	}
 	build.ADDQ(operand.U32(rowBytes), next)
 
-	build.ADDQ(width, firstBit)
 	build.INCQ(row)
 	build.CMPQ(row, operand.Imm(uint64(bits)))
 	build.JB(operand.LabelRef("row"))

@@ -134,8 +134,8 @@ func (l *leaf) prepare(out *output, allowance *values.Allowance, keepCodes bool)
 		slots *= 1.03
 	}
 	kind, expected := l.field.Type, int(slots+0.5)
-	keepCodes = keepCodes && (arrow.IsBaseBinary(kind.ID()) || bits >= 32 && !arrow.IsNested(kind.ID())) && len(parts) == 1 &&
-		parts[0].page.dictionary != nil && parts[0].page.dictionary.Count <= expected/2
+	keepCodes = keepCodes && (arrow.IsBaseBinary(kind.ID()) || bits >= 32 && !arrow.IsNested(kind.ID())) &&
+		codesPay(parts, expected)
 	if keepCodes {
 		kind = &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: kind}
 	}
@@ -150,6 +150,19 @@ func (l *leaf) prepare(out *output, allowance *values.Allowance, keepCodes bool)
 		out.values.Expect(int(1.05*size) + decoderHeadroom)
 	}
 	return nil
+}
+
+// codesPay reports whether the parts have dictionaries that are small beside so many values.
+func codesPay(parts []part, slots int) bool {
+	entries := 0
+	for i := range parts {
+		if parts[i].page.dictionary == nil {
+			return false
+		}
+		entries += parts[i].page.dictionary.Count
+	}
+	const unitingCost = 128 // in values, for each entry
+	return len(parts) == 1 && entries <= slots/2 || len(parts) > 1 && entries <= slots/unitingCost
 }
 
 // allPlain reports whether every part is of values of so many bits that are stored just as Arrow holds them.

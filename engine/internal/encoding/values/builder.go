@@ -127,12 +127,11 @@ func (b *Builder) AppendBlank(n int) {
 		}
 		b.Count += n
 	case b.variable:
-		ends, end := b.GrowEnds(n), uint32(len(b.Data))
-		for ; len(ends) >= 4; ends = ends[4:] {
-			ends[0], ends[1], ends[2], ends[3] = end, end, end, end
-		}
+		// Eight ends are stored at a time, so the last may reach into the block's slack.
+		ends, two := mem.View[[4]uint64](mem.Bytes(b.GrowEnds(n)))[:(n+7)/8], uint64(len(b.Data))*(1<<32+1)
 		for i := range ends {
-			ends[i] = end
+			eight := &ends[i]
+			eight[0], eight[1], eight[2], eight[3] = two, two, two, two
 		}
 	case b.Bits%8 != 0:
 		b.flags.Repeat(false, n*b.Bits)
@@ -146,7 +145,7 @@ func (b *Builder) AppendBlank(n int) {
 
 // GrowEnds adds n variable-width values, and returns their end offsets in Data for the caller to fill.
 func (b *Builder) GrowEnds(n int) []uint32 {
-	if len(b.offsets)+n > cap(b.offsets) {
+	if len(b.offsets)+n+mem.Slack/4 > cap(b.offsets) {
 		b.offsets = mem.View[uint32](mem.Reserve(mem.Bytes(b.offsets), 4*n))
 	}
 	b.offsets, b.Count = b.offsets[:len(b.offsets)+n], b.Count+n

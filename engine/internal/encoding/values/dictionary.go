@@ -190,7 +190,7 @@ func (b *Builder) keepCodes(d *Dictionary, codes []uint32) error {
 	if err != nil {
 		return err
 	}
-	gather.Values(mem.View[uint32](b.Grow(len(codes))), renumbered, codes, 0)
+	gather.Fixed(b.Grow(len(codes)), mem.Bytes(renumbered), 4, codes, 0)
 	return nil
 }
 

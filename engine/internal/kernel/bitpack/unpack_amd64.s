@@ -18,59 +18,55 @@ TEXT ·unpack16(SB), NOSPLIT, $0-40
 	XORQ         DI, DI
 
 row:
-	// The words that hold the row's first and last bit
-	MOVQ    DI, R10
-	LEAQ    -1(DI)(DX*1), R11
-	SHRQ    $0x04, R10
-	SHLQ    $0x07, R10
-	ADDQ    CX, R10
-	SHRQ    $0x04, R11
-	SHLQ    $0x07, R11
-	ADDQ    CX, R11
-	MOVQ    DI, R12
-	ANDQ    $0x0f, R12
-	VMOVQ   R12, X1
-	NEGQ    R12
-	ADDQ    $0x10, R12
-	VMOVQ   R12, X2
-	VMOVDQU (R10), Y3
-	VMOVDQU (R11), Y4
+	VMOVQ   DI, X1
+	VMOVDQU (CX), Y2
+	VPSRLW  X1, Y2, Y2
+	VMOVDQU 32(CX), Y3
 	VPSRLW  X1, Y3, Y3
-	VPSLLW  X2, Y4, Y4
-	VPOR    Y4, Y3, Y3
-	VPAND   Y0, Y3, Y3
-	VMOVDQU 32(R10), Y4
-	VMOVDQU 32(R11), Y5
+	VMOVDQU 64(CX), Y4
 	VPSRLW  X1, Y4, Y4
-	VPSLLW  X2, Y5, Y5
-	VPOR    Y5, Y4, Y4
-	VPAND   Y0, Y4, Y4
-	VMOVDQU 64(R10), Y5
-	VMOVDQU 64(R11), Y6
+	VMOVDQU 96(CX), Y5
 	VPSRLW  X1, Y5, Y5
-	VPSLLW  X2, Y6, Y6
+	ADDQ    DX, DI
+	CMPQ    DI, $0x10
+	JB      whole
+	ADDQ    $0x00000080, CX
+	SUBQ    $0x10, DI
+	JZ      whole
+	MOVQ    DX, R10
+	SUBQ    DI, R10
+	VMOVQ   R10, X1
+	VMOVDQU (CX), Y6
+	VPSLLW  X1, Y6, Y6
+	VPOR    Y6, Y2, Y2
+	VMOVDQU 32(CX), Y6
+	VPSLLW  X1, Y6, Y6
+	VPOR    Y6, Y3, Y3
+	VMOVDQU 64(CX), Y6
+	VPSLLW  X1, Y6, Y6
+	VPOR    Y6, Y4, Y4
+	VMOVDQU 96(CX), Y6
+	VPSLLW  X1, Y6, Y6
 	VPOR    Y6, Y5, Y5
-	VPAND   Y0, Y5, Y5
-	VMOVDQU 96(R10), Y6
-	VMOVDQU 96(R11), Y7
-	VPSRLW  X1, Y6, Y6
-	VPSLLW  X2, Y7, Y7
-	VPOR    Y7, Y6, Y6
-	VPAND   Y0, Y6, Y6
+
+whole:
+	VPAND Y0, Y2, Y2
+	VPAND Y0, Y3, Y3
+	VPAND Y0, Y4, Y4
+	VPAND Y0, Y5, Y5
 
 	// The next row's place is loaded first, since a store to an unknown address may hold loads back
 	LEAQ    (AX)(R8*2), R10
 	MOVWQZX 2(BX)(SI*2), R8
-	VMOVDQU Y3, (R10)
-	VMOVDQU Y4, 32(R10)
-	VMOVDQU Y5, 64(R10)
-	VMOVDQU Y6, 96(R10)
+	VMOVDQU Y2, (R10)
+	VMOVDQU Y3, 32(R10)
+	VMOVDQU Y4, 64(R10)
+	VMOVDQU Y5, 96(R10)
 
 	// Rows are stored out of order, which no CPU foresees, so the next group's room is fetched now
 	PREFETCHT0 (R9)
 	PREFETCHT0 64(R9)
 	ADDQ       $0x00000080, R9
-	ADDQ       DX, DI
 	INCQ       SI
 	CMPQ       SI, $0x10
 	JB         row
@@ -93,59 +89,55 @@ TEXT ·unpack32(SB), NOSPLIT, $0-40
 	XORQ         DI, DI
 
 row:
-	// The words that hold the row's first and last bit
-	MOVQ    DI, R10
-	LEAQ    -1(DI)(DX*1), R11
-	SHRQ    $0x05, R10
-	SHLQ    $0x07, R10
-	ADDQ    CX, R10
-	SHRQ    $0x05, R11
-	SHLQ    $0x07, R11
-	ADDQ    CX, R11
-	MOVQ    DI, R12
-	ANDQ    $0x1f, R12
-	VMOVQ   R12, X1
-	NEGQ    R12
-	ADDQ    $0x20, R12
-	VMOVQ   R12, X2
-	VMOVDQU (R10), Y3
-	VMOVDQU (R11), Y4
+	VMOVQ   DI, X1
+	VMOVDQU (CX), Y2
+	VPSRLD  X1, Y2, Y2
+	VMOVDQU 32(CX), Y3
 	VPSRLD  X1, Y3, Y3
-	VPSLLD  X2, Y4, Y4
-	VPOR    Y4, Y3, Y3
-	VPAND   Y0, Y3, Y3
-	VMOVDQU 32(R10), Y4
-	VMOVDQU 32(R11), Y5
+	VMOVDQU 64(CX), Y4
 	VPSRLD  X1, Y4, Y4
-	VPSLLD  X2, Y5, Y5
-	VPOR    Y5, Y4, Y4
-	VPAND   Y0, Y4, Y4
-	VMOVDQU 64(R10), Y5
-	VMOVDQU 64(R11), Y6
+	VMOVDQU 96(CX), Y5
 	VPSRLD  X1, Y5, Y5
-	VPSLLD  X2, Y6, Y6
+	ADDQ    DX, DI
+	CMPQ    DI, $0x20
+	JB      whole
+	ADDQ    $0x00000080, CX
+	SUBQ    $0x20, DI
+	JZ      whole
+	MOVQ    DX, R10
+	SUBQ    DI, R10
+	VMOVQ   R10, X1
+	VMOVDQU (CX), Y6
+	VPSLLD  X1, Y6, Y6
+	VPOR    Y6, Y2, Y2
+	VMOVDQU 32(CX), Y6
+	VPSLLD  X1, Y6, Y6
+	VPOR    Y6, Y3, Y3
+	VMOVDQU 64(CX), Y6
+	VPSLLD  X1, Y6, Y6
+	VPOR    Y6, Y4, Y4
+	VMOVDQU 96(CX), Y6
+	VPSLLD  X1, Y6, Y6
 	VPOR    Y6, Y5, Y5
-	VPAND   Y0, Y5, Y5
-	VMOVDQU 96(R10), Y6
-	VMOVDQU 96(R11), Y7
-	VPSRLD  X1, Y6, Y6
-	VPSLLD  X2, Y7, Y7
-	VPOR    Y7, Y6, Y6
-	VPAND   Y0, Y6, Y6
+
+whole:
+	VPAND Y0, Y2, Y2
+	VPAND Y0, Y3, Y3
+	VPAND Y0, Y4, Y4
+	VPAND Y0, Y5, Y5
 
 	// The next row's place is loaded first, since a store to an unknown address may hold loads back
 	LEAQ    (AX)(R8*4), R10
 	MOVWQZX 2(BX)(SI*2), R8
-	VMOVDQU Y3, (R10)
-	VMOVDQU Y4, 32(R10)
-	VMOVDQU Y5, 64(R10)
-	VMOVDQU Y6, 96(R10)
+	VMOVDQU Y2, (R10)
+	VMOVDQU Y3, 32(R10)
+	VMOVDQU Y4, 64(R10)
+	VMOVDQU Y5, 96(R10)
 
 	// Rows are stored out of order, which no CPU foresees, so the next group's room is fetched now
 	PREFETCHT0 (R9)
 	PREFETCHT0 64(R9)
 	ADDQ       $0x00000080, R9
-	ADDQ       DX, DI
 	INCQ       SI
 	CMPQ       SI, $0x20
 	JB         row
@@ -168,59 +160,55 @@ TEXT ·unpack64(SB), NOSPLIT, $0-40
 	XORQ         DI, DI
 
 row:
-	// The words that hold the row's first and last bit
-	MOVQ    DI, R10
-	LEAQ    -1(DI)(DX*1), R11
-	SHRQ    $0x06, R10
-	SHLQ    $0x07, R10
-	ADDQ    CX, R10
-	SHRQ    $0x06, R11
-	SHLQ    $0x07, R11
-	ADDQ    CX, R11
-	MOVQ    DI, R12
-	ANDQ    $0x3f, R12
-	VMOVQ   R12, X1
-	NEGQ    R12
-	ADDQ    $0x40, R12
-	VMOVQ   R12, X2
-	VMOVDQU (R10), Y3
-	VMOVDQU (R11), Y4
+	VMOVQ   DI, X1
+	VMOVDQU (CX), Y2
+	VPSRLQ  X1, Y2, Y2
+	VMOVDQU 32(CX), Y3
 	VPSRLQ  X1, Y3, Y3
-	VPSLLQ  X2, Y4, Y4
-	VPOR    Y4, Y3, Y3
-	VPAND   Y0, Y3, Y3
-	VMOVDQU 32(R10), Y4
-	VMOVDQU 32(R11), Y5
+	VMOVDQU 64(CX), Y4
 	VPSRLQ  X1, Y4, Y4
-	VPSLLQ  X2, Y5, Y5
-	VPOR    Y5, Y4, Y4
-	VPAND   Y0, Y4, Y4
-	VMOVDQU 64(R10), Y5
-	VMOVDQU 64(R11), Y6
+	VMOVDQU 96(CX), Y5
 	VPSRLQ  X1, Y5, Y5
-	VPSLLQ  X2, Y6, Y6
+	ADDQ    DX, DI
+	CMPQ    DI, $0x40
+	JB      whole
+	ADDQ    $0x00000080, CX
+	SUBQ    $0x40, DI
+	JZ      whole
+	MOVQ    DX, R10
+	SUBQ    DI, R10
+	VMOVQ   R10, X1
+	VMOVDQU (CX), Y6
+	VPSLLQ  X1, Y6, Y6
+	VPOR    Y6, Y2, Y2
+	VMOVDQU 32(CX), Y6
+	VPSLLQ  X1, Y6, Y6
+	VPOR    Y6, Y3, Y3
+	VMOVDQU 64(CX), Y6
+	VPSLLQ  X1, Y6, Y6
+	VPOR    Y6, Y4, Y4
+	VMOVDQU 96(CX), Y6
+	VPSLLQ  X1, Y6, Y6
 	VPOR    Y6, Y5, Y5
-	VPAND   Y0, Y5, Y5
-	VMOVDQU 96(R10), Y6
-	VMOVDQU 96(R11), Y7
-	VPSRLQ  X1, Y6, Y6
-	VPSLLQ  X2, Y7, Y7
-	VPOR    Y7, Y6, Y6
-	VPAND   Y0, Y6, Y6
+
+whole:
+	VPAND Y0, Y2, Y2
+	VPAND Y0, Y3, Y3
+	VPAND Y0, Y4, Y4
+	VPAND Y0, Y5, Y5
 
 	// The next row's place is loaded first, since a store to an unknown address may hold loads back
 	LEAQ    (AX)(R8*8), R10
 	MOVWQZX 2(BX)(SI*2), R8
-	VMOVDQU Y3, (R10)
-	VMOVDQU Y4, 32(R10)
-	VMOVDQU Y5, 64(R10)
-	VMOVDQU Y6, 96(R10)
+	VMOVDQU Y2, (R10)
+	VMOVDQU Y3, 32(R10)
+	VMOVDQU Y4, 64(R10)
+	VMOVDQU Y5, 96(R10)
 
 	// Rows are stored out of order, which no CPU foresees, so the next group's room is fetched now
 	PREFETCHT0 (R9)
 	PREFETCHT0 64(R9)
 	ADDQ       $0x00000080, R9
-	ADDQ       DX, DI
 	INCQ       SI
 	CMPQ       SI, $0x40
 	JB         row

@@ -2,6 +2,8 @@ package fsst
 
 import (
 	"encoding/binary"
+	"math/bits"
+	"slices"
 	"strings"
 )
 
@@ -52,14 +54,19 @@ func (s *Sieve) Pass(room []uint32, codes []byte, offsets []uint32) []uint32 {
 	return passing
 }
 
-// byFirst has no branch that depends on the codes.
+// byFirst returns the values whose first code passes.
 //
 //go:noinline
 func (s *Sieve) byFirst(room []uint32, codes []byte, starts []uint32) []uint32 {
-	count, first := 0, &s.first
-	for i, start := range starts {
-		room[count] = uint32(i)
-		count += int(first[codes[start]])
+	passing, first := room[:0], &s.first
+	for at := 0; at < len(starts); at += 64 {
+		var found uint64 // A store for each value would hold up the loads for the next.
+		for _, start := range slices.Backward(starts[at:min(at+64, len(starts))]) {
+			found = 2*found + uint64(first[codes[start]])
+		}
+		for ; found != 0; found &= found - 1 {
+			passing = append(passing, uint32(at+bits.TrailingZeros64(found)))
+		}
 	}
-	return room[:count]
+	return passing
 }
