@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import lance
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import lance_go
@@ -123,7 +124,17 @@ CALLS = r"""
     array_has_any(tags, ['a', '12']); array_has_all(a, [1, 2]); generate_series(n, 1, -2)
     array_length(a, 1); struct(n, s); map_keys(m); map_values(m); map_entries(m); map_extract(m, 'the')
     cardinality(m); array_distance(v, w); array_distance(v, [1, 2, 3, 4, 5]); cosine_distance(w, v)
-    inner_product(v, v)
+    inner_product(v, v); regexp_replace(u, '\w+', '<>', 'g'); regexp_replace(u, '\W', '', 'g')
+    regexp_match(CAST(u AS string), '(\w)\b\s*(\S)'); regexp_count(u, '\b\w'); regexp_like(u, '^\w+$')
+    regexp_like(u, '\w$'); regexp_replace(u, '[^\W\d]+', ''); regexp_match(s, '\d+')
+    regexp_replace(s, '[aeiou]', coded, 'g'); regexp_replace(s, 'e*', '-', 'g'); regexp_replace(u, '\s+', '')
+    regexp_like(u, '\d{2}\w'); rtrim(s, coded); replace(s, coded, 'x'); replace(u, 'e', s)
+    replace('the end', s, coded); replace(s, '', 'x'); ltrim(u, 'İt'); strpos(s, coded)
+    strpos('at the end', s); strpos(u, ''); split_part(u, coded, n); split_part(s, '', 1)
+    split_part(s, ' ', nullif(i8, 0)); split_part('a,b', ',', n); left(s, i8)
+    substr(s, CAST(i8 AS bigint), CAST(n AS bigint)); substr(u, CAST(i8 AS bigint), 3); lpad(s, n * 4, '*')
+    repeat(u, 2); concat_ws(coded, s, u, 'x'); concat(n, s); string_to_array(u, nullif(s, s))
+    string_to_array(s, coded, 'a'); CAST(CAST(far AS float) AS string); degrees(f64); radians(f32)
 """
 
 
@@ -173,6 +184,14 @@ def test_a_filter_keeps_what_pylance_does(both, where):
     ours, theirs = (ds.to_table(["i64"], filter=where) for ds in both)
     assert ours == theirs
     assert len(ours) > 0
+
+
+def test_classes_are_ascii_in_an_expression_and_after_a_flag(both):
+    ours, _ = both
+    word = pc.match_substring_regex(pc.field("u"), r"\w文", ignore_case=True)
+    assert ours.count_rows(word) == len(ours.to_table(["u"]).filter(word)) == 0
+    assert ours.count_rows(r"regexp_like(u, '(?-u)\w文', 'i')") == 0
+    assert ours.count_rows(r"regexp_like(u, '\w文', 'i')") == ours.count_rows("u LIKE '%文%'") > 0
 
 
 @pytest.mark.parametrize("writer", [lance, lance_go], ids=lambda module: module.__name__)

@@ -52,6 +52,9 @@ func RowMask(a arrow.Array) int {
 	return -1
 }
 
+// IsConstant reports whether all rows are the same one.
+func (t *Texts) IsConstant() bool { return t.mask == 0 }
+
 // At returns the bytes of a row.
 func (t *Texts) At(row int) []byte {
 	row &= t.mask

@@ -28,6 +28,7 @@ func main() {
 	short(16, build.XMM)
 	short(32, build.YMM)
 	variable()
+	pieces()
 	falls()
 	add()
 	setBits()

@@ -9,6 +9,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/prefetch"
 )
 
 type (
@@ -47,6 +49,16 @@ func main() {
 		l.lose(do(build.VPCMPGTB, l.zero, text))
 		letters := do(build.VPCMPGTB, l.q, do(build.VPADDB, text, l.p))
 		return do(build.VPXOR, text, do(build.VPAND, letters, l.r))
+	})
+	kernel("allASCII", 128, 0, func(l *loop) vector {
+		half := func(at int) vector { return do(build.VPOR, load(l.a.Offset(at)), load(l.a.Offset(at+32))) }
+		l.lose(do(build.VPCMPGTB, l.zero, do(build.VPOR, half(0), half(64))))
+		return nil
+	})
+	// The bytes that are p have the bits of q flipped.
+	kernel("replaceByte", 32, 32, func(l *loop) vector {
+		text := load(l.a)
+		return do(build.VPXOR, text, do(build.VPAND, do(build.VPCMPEQB, text, l.p), l.q))
 	})
 	kernel("atMost32", 32, 0, func(l *loop) vector {
 		l.lose(do(build.VPXOR, do(build.VPMAXUD, load(l.a), l.p), l.p))
@@ -180,14 +192,15 @@ func kernel(name string, read, written uint64, turn func(*loop) vector) {
 	build.Label("turn")
 	switch result := turn(l); written {
 	case 32:
+		prefetch.Beyond(out)
 		build.VMOVDQU(result, out)
 	case 1:
 		signs := build.GP32()
 		build.VMOVMSKPS(result, signs)
 		build.MOVB(signs.As8(), out)
 	}
-	build.ADDQ(operand.Imm(read), l.a.Base)
-	build.ADDQ(operand.Imm(read), l.b.Base)
+	build.ADDQ(operand.U32(read), l.a.Base)
+	build.ADDQ(operand.U32(read), l.b.Base)
 	build.ADDQ(operand.Imm(written), out.Base)
 	build.DECQ(turns)
 	build.JNZ(operand.LabelRef("turn"))

@@ -148,7 +148,10 @@ func speller(a arrow.Array) (spell column.Speller, free func(), err error) {
 
 // appendFloat spells a number as pylance does: 3.0, 0.00001, 1.5e-8, 1.5e20.
 func appendFloat(out []byte, value float64, bits int) []byte {
-	start := len(out)
+	start, least, past := len(out), 1e-5, 1e16
+	if bits == 32 {
+		least, past = float64(float32(1e-6)), float64(float32(1e13))
+	}
 	switch size := math.Abs(value); {
 	case math.IsNaN(value):
 		return append(out, "NaN"...)
@@ -156,7 +159,7 @@ func appendFloat(out []byte, value float64, bits int) []byte {
 		return append(out, "inf"...)
 	case math.IsInf(value, -1):
 		return append(out, "-inf"...)
-	case size == 0 || size >= 1e-5 && size < 1e16:
+	case size == 0 || size >= least && size < past:
 		return runes.AppendFloat(out, value, bits)
 	}
 	out = strconv.AppendFloat(out, value, 'e', -1, bits)

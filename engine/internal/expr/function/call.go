@@ -249,12 +249,8 @@ func texts(c *Call, spell column.Speller) (arrow.Array, error) {
 			space += min(len(column.TextsOf(arg).All()), 64*c.Rows)
 		}
 	}
-	err := out.Spell(max(space, 8*c.Rows), maxValueBytes, maxResultBytes, spell)
-	if errors.Is(err, column.ErrOverflow) {
-		return nil, errTooLong
-	}
-	if err != nil {
-		return nil, err
+	if err := out.Spell(max(space, 8*c.Rows), maxValueBytes, maxResultBytes, spell); err != nil {
+		return nil, asTooLong(err)
 	}
 	return out.Array(), nil
 }

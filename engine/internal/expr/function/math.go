@@ -20,8 +20,8 @@ func init() {
 		"sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh,
 		"asinh": math.Asinh, "acosh": math.Acosh, "atanh": math.Atanh,
 		"cot":     func(x float64) float64 { return 1 / math.Tan(x) },
-		"degrees": func(x float64) float64 { return x * 180 / math.Pi },
-		"radians": func(x float64) float64 { return x * math.Pi / 180 },
+		"degrees": func(x float64) float64 { return x * (180 / math.Pi) },
+		"radians": func(x float64) float64 { return x * (math.Pi / 180) },
 		"signum":  signum,
 	} {
 		define(name, ofFloat(throughDoubles(each(compute)), each(compute)))

@@ -193,6 +193,16 @@ func (c *regexpCall) each(row, from int, withGroups bool, visit func(spans []int
 	return err
 }
 
+// search finds each row's first match, or all. It may find all in any case.
+func (c *regexpCall) search(all bool) pattern.Search {
+	if re := c.regexps.constant; re != nil && re.Search() != nil && (all || c.hasShortRows()) {
+		return re.Search()
+	}
+	return pattern.ByRows(func(row int, _ []byte, hit func(begin, end int)) error {
+		return c.each(row, 0, false, func(spans []int) bool { hit(spans[0], spans[1]); return all })
+	})
+}
+
 // withRegexp resolves a function of a signature, which flags may follow.
 func withRegexp(
 	flags string, result arrow.DataType, run func(*regexpCall) (arrow.Array, error), optional int,
@@ -215,10 +225,13 @@ func withRegexp(
 			prefix = "(?" + prefix + ")"
 		}
 		regexps, err := patternsOf(args, 1, func(source string) (*pattern.Regexp, error) {
+			if rest, ascii := strings.CutPrefix(source, pattern.ASCIIFlag); ascii {
+				return pattern.Compile(pattern.ASCIIFlag + prefix + rest)
+			}
 			return pattern.Compile(prefix + source)
 		})
 		var needles pattern.Needles
-		if regexps.constant != nil {
+		if regexps.constant != nil && (result == boolean || regexps.constant.Search() == nil) {
 			needles = regexps.constant.Needles
 		}
 		overload.Cost = searchCost
@@ -258,16 +271,34 @@ func group(s []byte, spans []int, number int) []byte {
 
 // regexpMatch gives the groups of the first match, or all of it if the pattern has none.
 func regexpMatch(c *regexpCall) (arrow.Array, error) {
-	return textLists(c.Call, func(row int, items *textItems) error {
-		outcome := errNull
-		err := c.each(row, 0, true, func(spans []int) bool {
-			for number := min(1, len(spans)/2-1); number < len(spans)/2; number++ {
-				items.add(group(c.subject.At(row), spans, number), true)
-			}
-			outcome = nil
-			return false
+	search, found := c.search(false), column.NewBitmap(c.Wanted, 0, c.Rows)
+	defer mem.Free(found)
+	whole := c.regexps.constant != nil && len(c.regexps.constant.Names()) == 1
+	if !whole { // Each group is a hit.
+		search = pattern.ByRows(func(row int, _ []byte, hit func(begin, end int)) error {
+			return c.each(row, 0, true, func(spans []int) bool {
+				for number := min(1, len(spans)/2-1); number < len(spans)/2; number++ {
+					hit(max(spans[2*number], 0), max(spans[2*number+1], 0))
+				}
+				return false
+			})
 		})
-		return cmp.Or(err, outcome)
+	}
+	lists := &Call{Rows: c.Rows, Result: c.Result, Wanted: found}
+	return textLists(lists, c.subject, search, func(out *textItems, h *pattern.Hits) {
+		out.pieces = out.pieces[:0]
+		for i := range h.Rows() {
+			first, last := h.Before[i], h.Before[i+1]
+			if first == last {
+				column.ClearBit(found, h.First+i)
+			} else if whole {
+				last = first + 1
+			}
+			for hit := first; hit < last; hit++ {
+				out.pieces = append(out.pieces, piece{Start: h.Base + int(h.Begins[hit]), Size: int(h.Ends[hit] - h.Begins[hit])})
+			}
+			out.ends[h.First+i] = int32(out.count + len(out.pieces))
+		}
 	})
 }
 
@@ -281,6 +312,20 @@ func (c *regexpCall) startOf(row int, starts lane[int64]) (int, error) {
 
 func regexpCount(c *regexpCall) (arrow.Array, error) {
 	starts := c.integers(2, 1)
+	if starts.mask == 0 && starts.at(0) == 1 {
+		out := mem.AllocOf[int64](c.Rows)
+		err := c.search(true)(c.subject, c.Rows, c.Wanted, func(h *pattern.Hits) error {
+			for i := range h.Rows() {
+				out[h.First+i] = int64(h.Before[i+1] - h.Before[i])
+			}
+			return nil
+		})
+		if err != nil {
+			mem.FreeOf(out)
+			return nil, err
+		}
+		return c.allRows(mem.Bytes(out))
+	}
 	return words(c.Call, func(row int) (count int64, err error) {
 		from, err := c.startOf(row, starts)
 		if err == nil {
@@ -314,7 +359,7 @@ func regexpPosition(c *regexpCall) (arrow.Array, error) {
 type template []templatePiece
 
 type templatePiece struct {
-	text  string
+	text  []byte
 	group int
 	name  string // of the group, if it has no number
 }
@@ -324,17 +369,17 @@ var reference = regexp.MustCompile(`\\(\d+)|\$([\pL\p{Nd}_]+)|\$\{([\pL\p{Nd}_]+
 
 func compileTemplate(source string) (*template, error) {
 	var pieces template
-	copied := 0
+	copied, literal := 0, func(text string) []byte { return column.OneText(text).At(0) }
 	for _, found := range reference.FindAllStringIndex(source, -1) {
-		piece := templatePiece{source[copied:found[0]], -1, strings.Trim(source[found[0]:found[1]], `\${}`)}
+		piece := templatePiece{literal(source[copied:found[0]]), -1, strings.Trim(source[found[0]:found[1]], `\${}`)}
 		if number, err := strconv.Atoi(piece.name); err == nil {
 			piece.group, piece.name = number, ""
 		} else if piece.name == "" {
-			piece.text += "$"
+			piece.text = append(piece.text, '$')
 		}
 		pieces, copied = append(pieces, piece), found[1]
 	}
-	pieces = append(pieces, templatePiece{text: source[copied:], group: -1})
+	pieces = append(pieces, templatePiece{text: literal(source[copied:]), group: -1})
 	return &pieces, nil
 }
 
@@ -342,18 +387,27 @@ func regexpReplace(c *regexpCall) (arrow.Array, error) {
 	templates := patterns[template]{arg: 2, compile: compileTemplate}.of(c.Call)
 	if c.Args[2].Len() == 1 {
 		templates.constant, _ = templates.at(0)
+		if len(*templates.constant) == 1 {
+			return replaceHits(c.Call, c.search(c.global), c.bytes(2, ""), c.global)
+		}
 	}
 	return texts(c.Call, func(out []byte, row int) ([]byte, error) {
 		s, copied := c.subject.At(row), 0
 		pieces, _ := templates.at(row)
 		err := c.each(row, 0, len(*pieces) > 1, func(spans []int) bool {
-			out, copied = append(out, s[copied:spans[0]]...), spans[1]
+			if spans[0] > copied {
+				out = mem.AppendShort(out, s[copied:spans[0]])
+			}
+			copied = spans[1]
 			for _, piece := range *pieces {
 				if piece.name != "" {
 					piece.group = slices.Index(c.matcher.held.Names(), piece.name)
 				}
-				if len(out) <= maxValueBytes {
-					out = append(append(out, piece.text...), group(s, spans, piece.group)...)
+				if len(piece.text) > 0 && len(out) <= maxValueBytes {
+					out = mem.AppendShort(out, piece.text)
+				}
+				if piece.group >= 0 && len(out) <= maxValueBytes {
+					out = mem.AppendShort(out, group(s, spans, piece.group))
 				}
 			}
 			return c.global && len(out) <= maxValueBytes

@@ -2,7 +2,6 @@ package function
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 	"unicode"
 	"unicode/utf8"
@@ -24,7 +23,6 @@ func init() {
 	define("rpad", plain(text, pad(false), 1, text, integer, text))
 	define("repeat", plain(text, repeat, 0, text, integer))
 	define("reverse", plain(text, reverse, 0, text))
-	define("replace", plain(text, replace, 0, text, text, text))
 	define("translate", plain(text, translate, 0, text, text, text))
 	define("overlay", plain(text, overlay, 1, text, text, integer, integer))
 	define("chr", plain(text, character, 0, integer))
@@ -50,18 +48,11 @@ func appendRepeated(out, s []byte, count int) []byte {
 func pad(left bool) runner {
 	return func(c *Call) (arrow.Array, error) {
 		s, lengths, fills := c.characters(0), c.integers(1, 0), c.bytes(2, " ")
-		var filler []byte // for the usual padding, by one constant byte
-		if fill := fills.All(); len(fill) == 1 && (len(c.Args) < 3 || c.Args[2].Len() == 1) {
-			filler = bytes.Repeat(fill, 256)
+		if fill := fills.At(0); fills.IsConstant() && len(fill) == 1 && s.ascii && slices.Max(lengths.values) <= mostFill {
+			return padASCII(c, s.Texts, lengths, fill, left)
 		}
 		return texts(c, func(out []byte, row int) ([]byte, error) {
 			value, length := s.At(row), clamped(lengths.at(row))
-			if missing := length - s.count(value); missing >= 0 && missing < int64(len(filler)) {
-				if left {
-					return mem.AppendShort(mem.AppendShort(out, filler[:missing]), value), nil
-				}
-				return mem.AppendShort(mem.AppendShort(out, value), filler[:missing]), nil
-			}
 			fill := fills.At(row)
 			missing, each := length-s.count(value), int64(runes.Count(fill))
 			switch {
@@ -80,8 +71,30 @@ func pad(left bool) runner {
 	}
 }
 
+// mostFill bounds the usual padding, whose bytes are all made ahead.
+const mostFill = 1024
+
+func padASCII(c *Call, s *column.Texts, lengths lane[int64], fill []byte, left bool) (arrow.Array, error) {
+	own := int(bit(left))
+	return evenly(c, 2, func(pieces []piece, first int) {
+		s.Pieces(pieces[own:], 2, first, 0)
+		for i := range len(pieces) / 2 {
+			length, value := int(max(lengths.at(first+i), 0)), &pieces[2*i+own]
+			value.Size = min(value.Size, length)
+			pieces[2*i+1-own] = piece{Start: gather.Source(1), Size: length - value.Size}
+		}
+	}, s.Data, bytes.Repeat(fill, mostFill+mem.Slack))
+}
+
 func repeat(c *Call) (arrow.Array, error) {
 	s, times := c.bytes(0, ""), c.integers(1, 0)
+	if each := int(times.at(0)); times.mask == 0 && each >= 1 && each <= 8 {
+		return evenly(c, each, func(pieces []piece, first int) {
+			for i := range each {
+				s.Pieces(pieces[i:], each, first, 0)
+			}
+		}, s.Data)
+	}
 	return texts(c, func(out []byte, row int) ([]byte, error) {
 		count := int(min(max(times.at(row), 0), maxValueBytes+1))
 		if count*len(s.At(row)) > maxValueBytes {
@@ -91,49 +104,18 @@ func repeat(c *Call) (arrow.Array, error) {
 	})
 }
 
+// reverse turns all rows around as one text, and then puts them back in their order.
 func reverse(c *Call) (arrow.Array, error) {
-	s := c.characters(0)
-	return texts(c, func(out []byte, row int) ([]byte, error) {
-		rest := s.At(row)
-		for ; s.ascii && len(rest) >= 8; rest = rest[:len(rest)-8] {
-			out = binary.BigEndian.AppendUint64(out, binary.LittleEndian.Uint64(rest[len(rest)-8:]))
+	s := c.bytes(0, "")
+	turned, end := mem.Alloc(len(s.All())), s.Start(0)+len(s.All())
+	defer mem.Free(turned)
+	runes.Reverse(turned, s.All())
+	return evenly(c, 1, func(pieces []piece, first int) {
+		s.Pieces(pieces, 1, first, 0)
+		for i, p := range pieces {
+			pieces[i].Start = end - p.Start - p.Size
 		}
-		for len(rest) > 0 {
-			if last := len(rest) - 1; rest[last] < utf8.RuneSelf {
-				out, rest = append(out, rest[last]), rest[:last]
-			} else {
-				start := runes.SkipBack(rest, 1)
-				out, rest = append(out, rest[start:]...), rest[:start]
-			}
-		}
-		return out, nil
-	})
-}
-
-func replace(c *Call) (arrow.Array, error) {
-	s, olds, news, finder := c.bytes(0, ""), c.bytes(1, ""), c.bytes(2, ""), c.finder()
-	return texts(c, func(out []byte, row int) ([]byte, error) {
-		rest, old, replacement := s.At(row), olds.At(row), news.At(row)
-		if len(old) == 1 && len(replacement) == 1 {
-			out = append(out, rest...)
-			from, change := old[0], old[0]^replacement[0]
-			for i, b := range out {
-				out[i] = b ^ change&-bit(b == from)
-			}
-			return out, nil
-		}
-		for len(old) > 0 && len(out) <= maxValueBytes {
-			at := finder.index(row, rest)
-			if at < 0 {
-				break
-			}
-			out, rest = mem.AppendShort(mem.AppendShort(out, rest[:at]), replacement), rest[at+len(old):]
-		}
-		if len(out) == 0 {
-			return rest, nil
-		}
-		return append(out, rest...), nil
-	})
+	}, turned)
 }
 
 // translation gives the character for each other, or -1 for one that is dropped.
@@ -232,84 +214,46 @@ func character(c *Call) (arrow.Array, error) {
 
 // join joins the arguments from `first` on. One before them is a separator.
 func join(c *Call, first int) (arrow.Array, error) {
-	if canInterleave(c) {
-		return interleave(c, first)
-	}
-	parts, valid := make([]*column.Texts, len(c.Args)), c.presence()
+	parts, sources, valid := make([]*column.Texts, len(c.Args)), make([][]byte, len(c.Args)), c.presence()
 	defer valid.free()
 	for i := range parts {
 		parts[i] = c.bytes(i, "")
+		sources[i] = parts[i].Data
 	}
-	return texts(c, func(out []byte, row int) ([]byte, error) {
-		if first > 0 && !valid.has(0, row) {
-			return nil, errNull
-		}
-		separated := false
-		for i := first; i < len(parts) && len(out) <= maxValueBytes; i++ {
-			if !valid.has(i, row) {
-				continue
+	// With a separator, one goes before each part but the first.
+	stride, nulls := first+1, slices.ContainsFunc(c.Args, func(arg arrow.Array) bool { return arg.NullN() > 0 })
+	each := stride*(len(parts)-first) - first
+	if first > 0 {
+		column.AndBits(valid[0], c.Wanted)
+		c = &Call{Rows: c.Rows, Result: c.Result, Wanted: valid[0]}
+	}
+	return evenly(c, each, func(pieces []piece, row int) {
+		for i := first; i < len(parts); i++ {
+			at := stride * (i - first)
+			parts[i].Pieces(pieces[at:], each, row, i)
+			if first > 0 && i > first {
+				parts[0].Pieces(pieces[at-1:], each, row, 0)
 			}
-			if separated {
-				out = mem.AppendShort(out, parts[0].At(row))
+			for null := range column.ClearBits(valid[i][row/8:], len(pieces)/each) {
+				pieces[null*each+at].Size = 0
 			}
-			out, separated = mem.AppendShort(out, parts[i].At(row)), first > 0
 		}
-		return out, nil
-	})
+		if nulls && first > 0 {
+			dropSeparators(pieces, each, valid[1:], row)
+		}
+	}, sources...)
 }
 
-// canInterleave reports whether all arguments are strings without nulls, and no value can become too long.
-func canInterleave(c *Call) bool {
-	total := 0
-	for _, arg := range c.Args {
-		if arg.DataType().ID() != arrow.STRING || arg.NullN() > 0 {
-			return false
-		}
-		total += (len(column.TextsOf(arg).All()) + arg.Len()) * (c.Rows / arg.Len())
-	}
-	return total*len(c.Args) <= maxValueBytes
-}
-
-// interleave takes the pieces of all rows in their order, and then keeps only the offsets between rows.
-func interleave(c *Call, first int) (arrow.Array, error) {
-	all, err := column.Concat(c.Args)
-	if err != nil {
-		return nil, err
-	}
-	defer all.Release()
-	type piece struct{ start, mask int }
-	var pieces []piece
-	start := 0
-	for i, arg := range c.Args {
-		if i > first && first > 0 {
-			pieces = append(pieces, piece{0, column.RowMask(c.Args[0])})
-		}
-		if i >= first {
-			pieces = append(pieces, piece{start, column.RowMask(arg)})
-		}
-		start += arg.Len()
-	}
-	picks, ends := mem.AllocOf[uint32](c.Rows*len(pieces)), mem.AllocOf[uint32](c.Rows*len(pieces))
-	defer mem.FreeOf(picks)
-	defer mem.FreeOf(ends)
-	for i, p := range pieces {
-		for row := range c.Rows {
-			picks[row*len(pieces)+i] = uint32(p.start + row&p.mask)
+// dropSeparators keeps only those that come before a part that is not null, and after another.
+func dropSeparators(pieces []piece, each int, valid presence, first int) {
+	for row := range len(pieces) / each {
+		seen := valid.has(0, first+row)
+		for i := 1; i < len(valid); i++ {
+			own := valid.has(i, first+row)
+			pieces[row*each+2*i-1].Size *= int(bit(own) & bit(seen))
+			seen = seen || own
 		}
 	}
-	source := column.StringsOf[int32](all)
-	bounds := mem.View[uint32](mem.Bytes(source.Offsets))
-	total, ok := gather.Size(bounds, len(source.Data), picks, 0)
-	if !ok {
-		return nil, errs.Invalid.Errorf("the offsets of a text run backwards or past its end")
-	}
-	offsets := mem.AllocOf[uint32](c.Rows + 1)
-	out := c.parts(mem.Bytes(offsets))
-	out.Bytes, offsets[0] = gather.Variable(mem.Alloc(total)[:0], ends, source.Data, bounds, picks, 0), 0
-	for row := range c.Rows {
-		offsets[row+1] = ends[(row+1)*len(pieces)-1]
-	}
-	return out.Array(), nil
 }
 
 // joining resolves join, whose arguments are read as text.

@@ -11,7 +11,10 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/expr/cast"
 	"lance_go/engine/internal/kernel/compare"
+	"lance_go/engine/internal/kernel/lanes"
+	"lance_go/engine/internal/kernel/marks"
 	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
@@ -22,7 +25,6 @@ func init() {
 	define("length,char_length,character_length", measuring(1, countCharacters))
 	define("octet_length", measuring(1, func(c *Call) (arrow.Array, error) { return sizes(c, 1) }))
 	define("bit_length", measuring(1, func(c *Call) (arrow.Array, error) { return sizes(c, 8) }))
-	define("strpos,instr", measuring(2, position))
 	define("find_in_set", measuring(2, findInSet))
 	define("levenshtein", measuring(2, levenshtein))
 	define("ascii", plain(arrow.PrimitiveTypes.Int32, firstCharacter, 0, text))
@@ -56,8 +58,12 @@ func sizes(c *Call, factor int64) (arrow.Array, error) {
 
 func differences[O int32 | int64](offsets []O, factor O) []byte {
 	out := mem.AllocOf[O](len(offsets) - 1)
-	for row, end := range offsets[1:] {
-		out[row] = (end - offsets[row]) * factor
+	var done int
+	if factor == 1 {
+		done = lanes.Operate('-', out, offsets[1:], offsets)
+	}
+	for row := done; row < len(out); row++ {
+		out[row] = (offsets[row+1] - offsets[row]) * factor
 	}
 	return mem.Bytes(out)
 }
@@ -67,19 +73,24 @@ func countCharacters(c *Call) (arrow.Array, error) {
 	if runes.IsASCII(s.All()) {
 		return sizes(c, 1)
 	}
-	return counts(c, func(row int) (int64, error) { return int64(runes.Count(s.At(row))), nil })
-}
-
-func position(c *Call) (arrow.Array, error) {
-	s, needles := c.characters(0), c.finder()
-	return counts(c, func(row int) (int64, error) {
-		value := s.At(row)
-		at := needles.index(row, value)
-		if at < 0 {
-			return 0, nil
+	starts, out := marks.Range(0, 0x7F), mem.AllocOf[int64](c.Rows)
+	defer mem.FreeOf(out)
+	starts.Add(0xC0, 0xFF)
+	var found marks.Marks
+	var room []uint32
+	ranks := make([]uint32, min(c.Rows, column.RunRows)+1)
+	err := s.Runs(c.Rows, func(run *column.Run) error {
+		found.Members(run.Text, &starts)
+		room = found.Ranks(ranks, run.Starts, room)
+		for i := range run.Rows() {
+			out[run.First+i] = int64(ranks[i+1] - ranks[i])
 		}
-		return s.count(value[:at]) + 1, nil
+		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return c.allRows(cast.Narrowed(out, cast.Bits(c.Result)))
 }
 
 func findInSet(c *Call) (arrow.Array, error) {
@@ -98,12 +109,14 @@ func findInSet(c *Call) (arrow.Array, error) {
 
 func firstCharacter(c *Call) (arrow.Array, error) {
 	s := c.bytes(0, "")
-	return words(c, func(row int) (rune, error) {
-		if r, size := utf8.DecodeRune(s.At(row)); size > 0 {
-			return r, nil
+	out := mem.AllocOf[rune](c.Rows)
+	for row := range out {
+		out[row] = 0
+		if value := s.At(row); len(value) > 0 {
+			out[row], _ = utf8.DecodeRune(value)
 		}
-		return 0, nil
-	})
+	}
+	return c.allRows(mem.Bytes(out))
 }
 
 func appendRunes(out []rune, s []byte) []rune {

@@ -4,71 +4,11 @@ import (
 	"encoding/binary"
 	"regexp/syntax"
 	"slices"
-	"unicode"
 	"unicode/utf8"
+
+	"lance_go/engine/internal/kernel/compare"
+	"lance_go/engine/internal/kernel/marks"
 )
-
-// alphabet groups the characters that a program cannot tell apart into classes.
-type alphabet struct {
-	firsts []rune // of each class, ascending
-	ascii  [utf8.RuneSelf]uint8
-	last   rune // where the last class starts, which spares most text that is not ASCII a search
-	// The class plus 1 of each 64 characters up to U+FFFF, if they have just one. Most of Chinese then needs no search.
-	pages []uint32
-}
-
-func alphabetOf(program *syntax.Prog) *alphabet {
-	cuts := []rune{0, '\n', '\n' + 1, utf8.RuneSelf}
-	for i := range program.Inst {
-		switch inst := &program.Inst[i]; {
-		case inst.Op == syntax.InstEmptyWidth:
-			cuts = append(cuts, '0', '9'+1, 'A', 'Z'+1, '_', '_'+1, 'a', 'z'+1)
-		case len(inst.Rune) == 1:
-			cuts = append(cuts, inst.Rune[0], inst.Rune[0]+1)
-			for other := unicode.SimpleFold(inst.Rune[0]); other != inst.Rune[0]; other = unicode.SimpleFold(other) {
-				cuts = append(cuts, other, other+1)
-			}
-		default:
-			for span := range slices.Chunk(inst.Rune, 2) {
-				cuts = append(cuts, span[0], span[1]+1)
-			}
-		}
-		if len(cuts) > 1<<16 { // A large class may be repeated a thousand times.
-			slices.Sort(cuts)
-			cuts = slices.Compact(cuts)
-		}
-	}
-	slices.Sort(cuts)
-	a := &alphabet{firsts: slices.DeleteFunc(slices.Compact(cuts), func(r rune) bool { return r > unicode.MaxRune })}
-	a.last = a.firsts[len(a.firsts)-1]
-	for r := range a.ascii {
-		a.ascii[r] = uint8(a.classOf(rune(r)))
-	}
-	a.pages = make([]uint32, min(a.last, 1<<16)>>6)
-	for class, next := range a.firsts[1:] {
-		for page := int(a.firsts[class]+63) >> 6; page < min(int(next>>6), len(a.pages)); page++ {
-			a.pages[page] = uint32(class + 1)
-		}
-	}
-	return a
-}
-
-func (a *alphabet) classOf(r rune) int {
-	if r >= a.last {
-		return len(a.firsts) - 1
-	}
-	if page := int(r >> 6); page < len(a.pages) && a.pages[page] > 0 {
-		return int(a.pages[page] - 1)
-	}
-	at, found := slices.BinarySearch(a.firsts, r)
-	if found {
-		return at
-	}
-	return at - 1
-}
-
-// edge is the class of the start and the end of the text.
-func (a *alphabet) edge() int { return len(a.firsts) }
 
 // A move is where the row of a state starts in the table of moves, with some flags.
 type move uint32
@@ -80,8 +20,6 @@ const (
 
 	// mostWords bounds what the states hold. Past it they are forgotten, and made again as they are met.
 	mostWords = 1 << 20
-
-	runsBeforeIdle = 8
 )
 
 // state is the threads that wait for a character.
@@ -106,46 +44,47 @@ type dfa struct {
 	words   int
 	starts  [4]move // by the kind of the character before
 
-	asserts syntax.EmptyOp // all that the program asks of the text around a position
-	idle    move           // the state in which no match has begun, after a space
-	stays   [256]bool      // the bytes that leave it so
-	runs    int
+	asserts syntax.EmptyOp
+	opening *opening // what to skip to while no match has begun, if that pays
+	idle    move     // the state in which none has, after a space, if there is an opening
 
 	seen    []bool
 	pending []uint32
 	key     []byte
 }
 
-func newDFA(program *syntax.Prog, letters *alphabet, backward bool) *dfa {
-	d := &dfa{alphabet: letters, program: program, backward: backward, seen: make([]bool, len(program.Inst))}
-	d.anchored = backward || program.StartCond()&syntax.EmptyBeginText != 0
-	for i := range program.Inst {
-		if program.Inst[i].Op == syntax.InstEmptyWidth {
-			d.asserts |= syntax.EmptyOp(program.Inst[i].Arg)
-		}
-	}
-	d.forget()
-	return d
+// opening is what every match starts with: a text, or else one of some bytes.
+type opening struct {
+	text  []byte
+	leads *marks.Set
 }
 
-// findIdle works out the bytes that need no step, once there is enough text for that to pay.
-func (d *dfa) findIdle() {
-	d.forget()
-	idle := d.start(' ')
-	for b, class := range d.ascii {
-		// So few states never fill the table, unless the program is huge.
-		if d.words > mostWords {
-			return
+// skip returns the first place from `at` on where a match may start, or the end.
+func (o *opening) skip(text []byte, at int) int {
+	if len(o.text) < 2 {
+		if at < len(text) && o.leads.Bit(text[at]) == 0 {
+			at += o.leads.Index(text[at:])
 		}
-		d.stays[b] = d.step(idle, int(class)) == idle
+		return at
 	}
-	for b := utf8.RuneSelf; b < len(d.stays) && d.last == utf8.RuneSelf && d.words <= mostWords; b++ {
-		d.stays[b] = d.step(idle, d.edge()-1) == idle
+	if found := compare.Index(text[at:], o.text); found >= 0 {
+		return at + found
 	}
-	// Where a letter as common as these starts a match, going in and out of that state costs more than it saves.
-	if d.stays['e'] && d.stays['t'] && d.stays['a'] && d.stays[' '] {
-		d.idle = idle
-	}
+	return len(text)
+}
+
+// isRare is false where a common letter starts a match, since going in and out of a search then costs more than it saves.
+func (o *opening) isRare() bool {
+	return len(o.text) >= 2 || o.leads.Bit('e')|o.leads.Bit('t')|o.leads.Bit('a')|o.leads.Bit(' ') == 0
+}
+
+func isAnchored(program *syntax.Prog) bool { return program.StartCond()&syntax.EmptyBeginText != 0 }
+
+func newDFA(program *syntax.Prog, letters *alphabet, backward, anchored bool) *dfa {
+	d := &dfa{alphabet: letters, program: program, backward: backward, anchored: anchored, asserts: assertsOf(program)}
+	d.seen = make([]bool, len(program.Inst))
+	d.forget()
+	return d
 }
 
 func (d *dfa) forget() {
@@ -163,17 +102,20 @@ func (d *dfa) kindOf(r rune) int {
 		return 0
 	case r == '\n' && d.asserts&syntax.EmptyBeginLine != 0:
 		return 1
-	case d.asserts&(syntax.EmptyWordBoundary|syntax.EmptyNoWordBoundary) != 0 && syntax.IsWordChar(r):
+	case d.asserts&wordEdges != 0 && syntax.IsWordChar(r):
 		return 2
 	}
 	return 3
 }
 
-// start returns the state after a byte of any character, or after -1 at the edge of the text.
+// start returns the state after the stand-in of a character, or after -1 at the edge of the text.
 func (d *dfa) start(previous rune) move {
 	kind := d.kindOf(previous)
 	if d.starts[kind] == unknown {
 		d.starts[kind] = d.number(state{[]uint32{uint32(d.program.Start)}, kinds[kind], !d.anchored})
+		if kind == len(kinds)-1 && d.opening != nil {
+			d.idle = d.starts[kind]
+		}
 	}
 	return d.starts[kind]
 }
@@ -207,10 +149,10 @@ func (d *dfa) follow(from move, class int) move {
 	}
 	r := rune(-1)
 	if class != d.edge() {
-		r = d.firsts[class]
+		r = d.members[class]
 	}
 	threads, flags := d.advance(before, r)
-	after := state{threads, kinds[d.kindOf(r)], before.searching && flags == 0}
+	after := state{threads, kinds[d.kindOf(d.standIn(r))], before.searching && flags == 0}
 	if after.searching {
 		after.threads = append(after.threads, uint32(d.program.Start))
 	}
@@ -226,7 +168,7 @@ func (d *dfa) follow(from move, class int) move {
 // advance runs threads up to a character, and returns those that take it.
 func (d *dfa) advance(s state, r rune) (threads []uint32, flags move) {
 	clear(d.seen)
-	context := syntax.EmptyOpContext(s.previous, r)
+	context := syntax.EmptyOpContext(s.previous, d.standIn(r))
 	d.pending = append(d.pending[:0], s.threads...)
 	slices.Reverse(d.pending)
 	for len(d.pending) > 0 {
@@ -267,108 +209,114 @@ func (d *dfa) step(from move, class int) move {
 	return d.follow(from, class)
 }
 
-// byteAt is -1 outside the text.
-func byteAt(text []byte, at int) rune {
-	if at < 0 || at >= len(text) {
-		return -1
-	}
-	return rune(text[at])
-}
-
-// run takes the known moves that have no flags.
-func (d *dfa) run(current move, text []byte, at int) (move, int) {
-	moves, ascii, stays, idle := d.moves, &d.ascii, &d.stays, d.idle
-	for ; at < len(text); at++ {
+// run takes the known moves on ASCII that have none of some flags, until it gets idle. It notes where a match ends.
+func (d *dfa) run(current, stops move, text []byte, at, end int) (move, int, int) {
+	moves, ascii, idle := d.moves, &d.ascii, d.idle
+	for at < len(text) && text[at] < utf8.RuneSelf {
+		next := moves[int(current)+int(ascii[text[at]%utf8.RuneSelf])]
+		if next >= dead {
+			if next&stops != 0 {
+				if next != unknown && next&matched != 0 {
+					return dead, at, at
+				}
+				break
+			}
+			next, end = next&^matched, at
+		}
+		current, at = next, at+1
 		if current == idle {
-			// These loads do not wait for each other, as those of moves do.
-			for at+4 < len(text) && stays[text[at]] && stays[text[at+1]] && stays[text[at+2]] && stays[text[at+3]] {
-				at += 4
-			}
-			for at+1 < len(text) && stays[text[at]] {
-				at++
-			}
-		}
-		b := text[at]
-		if b >= utf8.RuneSelf {
-			return d.runWide(current, text, at)
-		}
-		next := moves[int(current)+int(ascii[b])]
-		if next >= dead {
 			break
 		}
-		current = next
 	}
-	return current, at
+	return current, at, end
 }
 
-// runWide is run for text that is not all ASCII.
-func (d *dfa) runWide(current move, text []byte, at int) (move, int) {
-	for at < len(text) {
-		class, size := int(d.ascii[text[at]%utf8.RuneSelf]), 1
-		if text[at] >= utf8.RuneSelf {
-			var r rune
-			r, size = utf8.DecodeRune(text[at:])
-			class = d.classOf(r)
-		} else if current == d.idle && d.stays[text[at]] {
+// runWide is run for the other characters.
+func (d *dfa) runWide(current, stops move, text []byte, at, end int) (move, int, int) {
+	plane := d.plane()
+	for at < len(text) && text[at] >= utf8.RuneSelf {
+		class, size := d.decode(plane, text[at:])
+		next := d.step(current, class)
+		if next&matched != 0 {
+			end = at
+		}
+		if next&stops != 0 {
+			return dead, at, end
+		}
+		current, at = next&^matched, at+size
+		if current == d.idle && at < len(text) && d.opening.leads.Bit(text[at]) == 0 {
 			break
 		}
-		next := d.moves[int(current)+class]
-		if next >= dead {
-			break
-		}
-		current, at = next, at+size
 	}
-	return current, at
+	return current, at, end
+}
+
+// startAt returns the state in which to read on from a position.
+func (d *dfa) startAt(text []byte, at int) move {
+	if known := d.starts[len(kinds)-1]; d.asserts == 0 && known != unknown {
+		return known
+	}
+	return d.start(d.before(text, at))
 }
 
 // end returns where the first match from a position on ends, or -1. If any match will do, it stops at the first end.
 func (d *dfa) end(text []byte, at int, anyWillDo bool) int {
-	d.runs++
-	if d.runs == runsBeforeIdle && !d.anchored {
-		d.findIdle()
+	end, current, stops := -1, d.startAt(text, at), dead
+	if anyWillDo {
+		stops |= matched
 	}
-	end, current := -1, d.start(byteAt(text, at-1))
 	for {
-		ascii := &d.ascii
-		current, at = d.run(current, text, at)
-		class, size := d.edge(), 0
-		if at < len(text) {
-			var r rune
-			r, size = utf8.DecodeRune(text[at:])
-			if size == 1 && r < utf8.RuneSelf {
-				class = int(ascii[r])
-			} else {
-				class = d.classOf(r)
+		if current == d.idle {
+			at = d.opening.skip(text, at)
+			if at == len(text) {
+				return -1
 			}
+			current = d.startAt(text, at)
+		}
+		from := at
+		if at < len(text) && text[at] >= utf8.RuneSelf {
+			current, at, end = d.runWide(current, stops, text, at, end)
+		} else {
+			current, at, end = d.run(current, stops, text, at, end)
+		}
+		class := d.edge()
+		switch {
+		case current == dead:
+			return end
+		case at == len(text):
+		case text[at] >= utf8.RuneSelf, current == d.idle && at > from:
+			continue
+		default:
+			class = int(d.ascii[text[at]])
 		}
 		next := d.step(current, class)
 		if next&matched != 0 {
 			end = at
 		}
-		if next&dead != 0 || anyWillDo && end >= 0 {
+		if next&stops != 0 {
 			return end
 		}
-		current, at = next&^matched, at+size
+		current, at = next&^matched, at+1
 	}
 }
 
-// begin returns where the longest match that has an end starts, but not before a floor.
-func (d *dfa) begin(text []byte, floor, end int) int {
-	begin, current := end, d.start(byteAt(text, end))
+// begin returns where the longest match that has an end starts, but not before a floor, or -1. If any match will do, it
+// stops at the first start.
+func (d *dfa) begin(text []byte, floor, end int, anyWillDo bool) int {
+	begin, current := -1, d.start(d.after(text, end))
 	for at := end; at >= floor; {
 		class, size := d.edge(), 1
 		if at > 0 && text[at-1] < utf8.RuneSelf {
 			class = int(d.ascii[text[at-1]])
 		} else if at > 0 {
-			var r rune
-			r, size = utf8.DecodeLastRune(text[:at])
-			class = d.classOf(r)
+			_, size = utf8.DecodeLastRune(text[:at])
+			class, _ = d.decode(d.plane(), text[at-size:at])
 		}
 		next := d.step(current, class)
 		if next&matched != 0 {
 			begin = at
 		}
-		if next&dead != 0 {
+		if next&dead != 0 || anyWillDo && begin >= 0 {
 			break
 		}
 		current, at = next&^matched, at-size

@@ -8,6 +8,7 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/compare"
+	"lance_go/engine/internal/kernel/marks"
 )
 
 // Like is a compiled LIKE pattern.
@@ -57,7 +58,7 @@ func innerNeedle(pieces [][]byte) Needles {
 	if longest == nil {
 		return Needles{}
 	}
-	return Needles{[]needle{{text: longest}}, len(pieces) == 3 && len(pieces[0])+len(pieces[2]) == 0}
+	return Needles{needles: []needle{{text: longest}}, suffice: len(pieces) == 3 && len(pieces[0])+len(pieces[2]) == 0}
 }
 
 // quotePieces spells each piece as a regular expression.
@@ -102,27 +103,15 @@ func (l *Like) Keep(texts *column.Texts, rows int, bitmap []byte) {
 		l.Regexp.Keep(texts, rows, bitmap)
 		return
 	}
-	if final := l.pieces[len(l.pieces)-1]; len(final) > 0 {
-		keepEndingIn(texts, rows, bitmap, final[len(final)-1], final[max(len(final)-2, 0)], min(len(final), 2))
+	final := l.pieces[len(l.pieces)-1]
+	for back := 1; back <= min(len(final), 3) && column.CountBits(bitmap, rows) > rows/16; back++ {
+		own := marks.Range(final[len(final)-back], final[len(final)-back])
+		keepByByte(texts, rows, bitmap, &own, -back)
 	}
 	for row := range column.SetBits(bitmap, rows) {
 		if !l.Matches(texts.At(row)) {
 			column.ClearBit(bitmap, row)
 		}
-	}
-}
-
-// keepEndingIn tests the last byte of each row, and the one at some distance from its end.
-func keepEndingIn(texts *column.Texts, rows int, bitmap []byte, last, other byte, distance int) {
-	for at := range bitmap {
-		var set uint
-		for row := min(8*at+8, rows) - 1; row >= 8*at && bitmap[at] != 0; row-- {
-			set *= 2
-			if s := texts.At(row); len(s) >= distance {
-				set += (uint(s[len(s)-1]^last|(s[len(s)-distance]^other)) - 1) >> 8 & 1
-			}
-		}
-		bitmap[at] &= byte(set)
 	}
 }
 

@@ -2,6 +2,7 @@ package pattern
 
 import (
 	"bytes"
+	"cmp"
 	"regexp/syntax"
 	"slices"
 	"unicode"
@@ -9,6 +10,7 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/compare"
+	"lance_go/engine/internal/kernel/marks"
 	"lance_go/engine/internal/mem"
 )
 
@@ -22,6 +24,10 @@ type needle struct {
 type Needles struct {
 	needles []needle
 	suffice bool // a row that holds one matches
+
+	// What else rules rows out, if it is not nil.
+	shape                 *shape
+	firstBytes, lastBytes *marks.Set
 }
 
 // mostNeedles is how many searches of a batch cost less than one pass of the DFA.
@@ -79,7 +85,7 @@ func bestNeedles(parts []*syntax.Regexp) (best Needles) {
 			run.text = asciiLower(run.text[:min(len(run.text), compare.LongestNeedle)])
 		}
 		if len(run.text) > 0 {
-			consider(Needles{[]needle{run}, exact})
+			consider(Needles{needles: []needle{run}, suffice: exact})
 		}
 		run = needle{}
 	}
@@ -131,12 +137,31 @@ func asciiLower(text []byte) []byte {
 // oddCases has the two characters beyond ASCII that are another case of an ASCII letter: long s, and the Kelvin sign.
 var oddCases = map[byte][]byte{'s': []byte("\u017F"), 'k': []byte("\u212A")}
 
-// Narrow clears the bits of the rows that hold no needle, if that is worth a search. It reports whether all the
-// rows that are left match.
+// Narrow clears the bits of rows that cannot match, as long as enough are left for a search of all to pay. It reports
+// whether all the rows that are left match.
 func (n Needles) Narrow(texts *column.Texts, rows int, bitmap []byte) (allMatch bool) {
-	if len(n.needles) == 0 || column.CountBits(bitmap, rows) <= rows/16 {
-		return false
+	left := func() int { return column.CountBits(bitmap, rows) }
+	if edge := cmp.Or(n.firstBytes, n.lastBytes); edge != nil && left() > rows/16 {
+		place := 0
+		if edge == n.lastBytes {
+			place = -1
+		}
+		keepByByte(texts, rows, bitmap, edge, place)
+		if left() <= rows/4 {
+			return false
+		}
 	}
+	if len(n.needles) > 0 && left() > rows/16 {
+		allMatch = n.keepHolders(texts, rows, bitmap)
+	}
+	if n.shape != nil && !allMatch && left() > rows/8 {
+		n.shape.narrow(texts, rows, bitmap)
+	}
+	return allMatch
+}
+
+// keepHolders is Narrow by the needles.
+func (n Needles) keepHolders(texts *column.Texts, rows int, bitmap []byte) (allMatch bool) {
 	found := mem.Zeroed(len(bitmap))
 	defer mem.Free(found)
 	for letter, odd := range oddCases {

@@ -1,44 +1,63 @@
 // Package pattern matches text against regular expressions and LIKE patterns, a batch at a time.
 //
-// Go's regexp/syntax parses and compiles, so the results are those of Go's regexp. But that package has no DFA, and
-// allocates for each match. Here a batch is first searched for the literals that a match needs, a DFA finds where
-// matches end and start, and only what they cover is searched for groups.
+// Go's regexp/syntax parses and compiles, so the results are those of Go's regexp, but for Unicode's classes. That
+// package has no DFA, and allocates for each match. Here a batch is first searched for the literals or the classes that
+// a match needs, a DFA finds where matches end and start, and only what they cover is searched for groups.
 package pattern
 
 import (
-	"regexp"
 	"regexp/syntax"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
 	"lance_go/engine/internal/column"
-	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/kernel/marks"
 )
 
 // Regexp is a compiled regular expression. Many goroutines may use it.
 type Regexp struct {
 	Needles
 	program  *syntax.Prog
-	letters  *alphabet
 	reversed func() *syntax.Prog
-	standard func() *regexp.Regexp
+	letters  *alphabet
+	opening  *opening // nil if a match may be empty
+	fromEnd  bool     // every match ends where the text does
+	search   Search
 	names    []string
 	matchers sync.Pool
 }
 
-// Compile takes Go's syntax.
+// Compile takes what Parse does.
 func Compile(source string) (*Regexp, error) {
-	tree, err := syntax.Parse(source, syntax.Perl)
+	tree, err := Parse(source)
 	if err != nil {
-		return nil, errs.Invalid.Errorf("%.300s", err.Error())
+		return nil, err
 	}
-	re := &Regexp{Needles: needlesOf(tree), names: tree.CapNames()}
-	tree = tree.Simplify()
-	re.program = compiled(tree)
-	re.letters = alphabetOf(re.program)
-	re.reversed = sync.OnceValue(func() *syntax.Prog { return compiled(reverse(tree)) })
-	re.standard = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })
+	simple := tree.Simplify()
+	re := &Regexp{Needles: needlesOf(tree), names: tree.CapNames(), program: compiled(simple)}
+	re.letters = alphabetOf(re.program, strings.HasPrefix(source, ASCIIFlag))
+	re.reversed = sync.OnceValue(func() *syntax.Prog { return compiled(reverse(simple)) })
+	re.search = searchOf(simple, re.letters)
+	if leads := leadsOf(re.program); leads != nil {
+		prefix, _ := re.program.Prefix()
+		prefix, _, _ = strings.Cut(prefix, string(utf8.RuneError))
+		re.opening = &opening{[]byte(prefix), leads}
+	}
+	switch last := len(tree.Sub) - 1; {
+	case isAnchored(re.program):
+		if re.opening != nil && re.opening.leads.Bit('a')&re.opening.leads.Bit('t') == 0 {
+			re.firstBytes = re.opening.leads
+		}
+	case tree.Op == syntax.OpConcat && tree.Sub[last].Op == syntax.OpEndText:
+		re.fromEnd, re.lastBytes = true, leadsOf(re.reversed())
+		if re.lastBytes != nil && re.lastBytes.Wide() != (marks.Set{}) {
+			re.lastBytes.Add(utf8.RuneSelf, 0xFF)
+		}
+	default:
+		re.shape = shapeOf(tree)
+	}
 	return re, nil
 }
 
@@ -75,9 +94,10 @@ func (re *Regexp) Names() []string { return re.names }
 // Matcher runs a Regexp on one goroutine.
 type Matcher struct {
 	*Regexp
-	forward, backward *dfa
-	groups            *groupFinder
-	spans             []int
+	forward        *dfa
+	here, backward *dfa // made on first use. The first finds only a match that starts where it does
+	groups         *groupFinder
+	spans          []int
 }
 
 // Matcher returns one that has perhaps learnt from earlier text. Close it after use.
@@ -85,21 +105,63 @@ func (re *Regexp) Matcher() *Matcher {
 	if m, ok := re.matchers.Get().(*Matcher); ok {
 		return m
 	}
-	return &Matcher{Regexp: re, forward: newDFA(re.program, re.letters, false), spans: make([]int, 2*len(re.names))}
+	forward := newDFA(re.program, re.letters, false, isAnchored(re.program))
+	if !forward.anchored && re.opening != nil && re.opening.isRare() {
+		forward.opening = re.opening
+		forward.start(' ')
+	}
+	return &Matcher{Regexp: re, forward: forward, spans: make([]int, 2*len(re.names))}
 }
 
 // Close keeps the matcher for the next batch.
 func (m *Matcher) Close() { m.matchers.Put(m) }
 
 // Matches reports whether a text has a match.
-func (m *Matcher) Matches(text []byte) bool { return m.forward.end(text, 0, true) >= 0 }
+func (m *Matcher) Matches(text []byte) bool {
+	if m.fromEnd {
+		return m.begin(text, 0, len(text), true) >= 0
+	}
+	return m.forward.end(text, 0, true) >= 0
+}
+
+func (m *Matcher) begin(text []byte, floor, end int, anyWillDo bool) int {
+	if m.backward == nil {
+		m.backward = newDFA(m.reversed(), m.letters, true, true)
+	}
+	return m.backward.begin(text, floor, end, anyWillDo)
+}
+
+// first returns the first match from a position on, or an end of -1.
+func (m *Matcher) first(text []byte, at int) (begin, end int) {
+	switch {
+	case m.forward.anchored:
+		return at, m.forward.end(text, at, false)
+	case m.fromEnd:
+		begin = m.begin(text, at, len(text), false)
+		return begin, len(text) | begin>>63
+	case m.opening != nil:
+		at = m.opening.skip(text, at)
+	}
+	// A match often starts at the first place where it may, and then needs no pass backward.
+	if m.here == nil {
+		m.here = newDFA(m.program, m.letters, false, true)
+	}
+	if end := m.here.end(text, at, false); end >= 0 || at == len(text) {
+		return at, end
+	}
+	end = m.forward.end(text, at, false)
+	if end < 0 {
+		return at, end
+	}
+	return m.begin(text, at, end, false), end
+}
 
 // Keep clears the bits of the rows that have no match.
 func (re *Regexp) Keep(texts *column.Texts, rows int, bitmap []byte) {
 	m := re.Matcher()
 	defer m.Close()
 	for row := range column.SetBits(bitmap, rows) {
-		if m.forward.end(texts.At(row), 0, true) < 0 {
+		if !m.Matches(texts.At(row)) {
 			column.ClearBit(bitmap, row)
 		}
 	}
@@ -109,20 +171,13 @@ func (re *Regexp) Keep(texts *column.Texts, rows int, bitmap []byte) {
 // and if asked those of each group, with -1 for one that took no part.
 func (m *Matcher) Each(text []byte, withGroups bool, visit func(spans []int) bool) {
 	withGroups = withGroups && len(m.names) > 1
-	if m.backward == nil {
-		m.backward = newDFA(m.reversed(), m.letters, true)
-	}
 	if withGroups && m.groups == nil {
-		m.groups = newGroupFinder(m.program)
+		m.groups = newGroupFinder(m.program, m.letters)
 	}
-	for at, lastEnd, count := 0, -1, 0; at <= len(text); {
-		end := m.forward.end(text, at, false)
+	for at, lastEnd := 0, -1; at <= len(text); {
+		begin, end := m.first(text, at)
 		if end < 0 {
 			return
-		}
-		begin := at
-		if !m.forward.anchored {
-			begin = m.backward.begin(text, at, end)
 		}
 		if end > at {
 			at = end
@@ -133,21 +188,11 @@ func (m *Matcher) Each(text []byte, withGroups bool, visit func(spans []int) boo
 		if end == lastEnd { // An empty match right after another does not count.
 			continue
 		}
-		if withGroups && !m.groups.find(text, begin, end, m.spans) {
-			m.eachByStandard(text, count, visit)
-			return
+		if withGroups {
+			m.groups.find(text, begin, end, m.spans)
 		}
-		m.spans[0], m.spans[1], lastEnd, count = begin, end, end, count+1
+		m.spans[0], m.spans[1], lastEnd = begin, end, end
 		if !visit(m.spans) {
-			return
-		}
-	}
-}
-
-// eachByStandard takes over after so many matches, at one that is too long for the groupFinder.
-func (m *Matcher) eachByStandard(text []byte, visited int, visit func(spans []int) bool) {
-	for _, spans := range m.standard().FindAllSubmatchIndex(text, -1)[visited:] {
-		if !visit(spans) {
 			return
 		}
 	}

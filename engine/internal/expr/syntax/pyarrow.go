@@ -195,9 +195,9 @@ func (c *openCall) translateMatch(arg *Node, pattern string, ignoreCase bool) *N
 			return nil
 		}
 		if ignoreCase {
-			return call("~*", 0, arg, text(pattern))
+			pattern = "(?i)" + pattern
 		}
-		return call("~", 0, arg, text(pattern))
+		return call("~", 0, arg, text("(?-u)"+pattern)) // pyarrow's \w and its like know only ASCII.
 	}
 	if c.name != "match_like" {
 		pattern = EscapeLike(pattern)

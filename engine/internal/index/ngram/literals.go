@@ -7,6 +7,7 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/expr"
+	"lance_go/engine/internal/expr/pattern"
 )
 
 // literalsOf returns texts that a string holds, in some case, wherever a condition on it is true.
@@ -29,7 +30,7 @@ func literalsOf(condition *expr.Expr) []string {
 		if strings.Trim(append(args, "")[1], "gimsU") != "" { // Another flag might change what a literal is.
 			return nil
 		}
-		parsed, err := syntax.Parse(args[0], syntax.Perl)
+		parsed, err := pattern.Parse(args[0])
 		if err != nil {
 			return nil
 		}

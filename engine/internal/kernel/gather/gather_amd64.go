@@ -21,6 +21,9 @@ func gatherShort32(out *byte, at uint32, ends *uint32, from *byte, picks *uint32
 func gatherVariable(out *byte, at uint32, ends *uint32, from *byte, offsets *uint32, picks *uint32, count int, shift uint32)
 
 //go:noescape
+func gatherPieces(out *byte, room int, sources *[]byte, sourceCount int, pieces *int, count int) (left int, roomLeft int)
+
+//go:noescape
 func falls(offsets *uint32, count int) bool
 
 //go:noescape

@@ -445,6 +445,152 @@ vector:
 	VZEROUPPER
 	RET
 
+// func gatherPieces(out *byte, room int, sources *[]byte, sourceCount int, pieces *int, count int) (left int, roomLeft int)
+// Requires: AVX, MMX+
+TEXT ·gatherPieces(SB), NOSPLIT, $0-64
+	MOVQ out+0(FP), AX
+	MOVQ room+8(FP), CX
+	MOVQ sources+16(FP), DX
+	MOVQ sourceCount+24(FP), BX
+	MOVQ pieces+32(FP), SI
+	MOVQ count+40(FP), DI
+	MOVQ $0x000000ffffffffff, R8
+
+group:
+	CMPQ       DI, $0x04
+	JB         one
+	CMPQ       CX, $0x00000100
+	JB         one
+	MOVQ       8(SI), R9
+	CMPQ       R9, $0x40
+	JA         one
+	MOVQ       (SI), R11
+	MOVQ       R11, R10
+	SHRQ       $0x28, R10
+	ANDQ       R8, R11
+	CMPQ       R10, BX
+	JAE        one
+	LEAQ       (R10)(R10*2), R10
+	LEAQ       64(R11), R12
+	CMPQ       R12, 16(DX)(R10*8)
+	JA         one
+	ADDQ       (DX)(R10*8), R11
+	VMOVDQU    (R11), Y0
+	VMOVDQU    32(R11), Y1
+	MOVQ       24(SI), R10
+	CMPQ       R10, $0x40
+	JA         one
+	MOVQ       16(SI), R12
+	MOVQ       R12, R11
+	SHRQ       $0x28, R11
+	ANDQ       R8, R12
+	CMPQ       R11, BX
+	JAE        one
+	LEAQ       (R11)(R11*2), R11
+	LEAQ       64(R12), R13
+	CMPQ       R13, 16(DX)(R11*8)
+	JA         one
+	ADDQ       (DX)(R11*8), R12
+	VMOVDQU    (R12), Y2
+	VMOVDQU    32(R12), Y3
+	MOVQ       40(SI), R11
+	CMPQ       R11, $0x40
+	JA         one
+	MOVQ       32(SI), R13
+	MOVQ       R13, R12
+	SHRQ       $0x28, R12
+	ANDQ       R8, R13
+	CMPQ       R12, BX
+	JAE        one
+	LEAQ       (R12)(R12*2), R12
+	LEAQ       64(R13), R14
+	CMPQ       R14, 16(DX)(R12*8)
+	JA         one
+	ADDQ       (DX)(R12*8), R13
+	VMOVDQU    (R13), Y4
+	VMOVDQU    32(R13), Y5
+	MOVQ       56(SI), R12
+	CMPQ       R12, $0x40
+	JA         one
+	MOVQ       48(SI), R14
+	MOVQ       R14, R13
+	SHRQ       $0x28, R13
+	ANDQ       R8, R14
+	CMPQ       R13, BX
+	JAE        one
+	LEAQ       (R13)(R13*2), R13
+	LEAQ       64(R14), R15
+	CMPQ       R15, 16(DX)(R13*8)
+	JA         one
+	ADDQ       (DX)(R13*8), R14
+	VMOVDQU    (R14), Y6
+	VMOVDQU    32(R14), Y7
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1088(AX)
+	VMOVDQU    Y0, (AX)
+	VMOVDQU    Y1, 32(AX)
+	ADDQ       R9, AX
+	SUBQ       R9, CX
+	VMOVDQU    Y2, (AX)
+	VMOVDQU    Y3, 32(AX)
+	ADDQ       R10, AX
+	SUBQ       R10, CX
+	VMOVDQU    Y4, (AX)
+	VMOVDQU    Y5, 32(AX)
+	ADDQ       R11, AX
+	SUBQ       R11, CX
+	VMOVDQU    Y6, (AX)
+	VMOVDQU    Y7, 32(AX)
+	ADDQ       R12, AX
+	SUBQ       R12, CX
+	ADDQ       $0x40, SI
+	SUBQ       $0x04, DI
+	JNZ        group
+	JMP        end
+
+one:
+	MOVQ 8(SI), R9
+	CMPQ R9, CX
+	JA   end
+	LEAQ 64(R9), R10
+	CMPQ R10, CX
+	JA   end
+	MOVQ (SI), R11
+	MOVQ R11, R10
+	SHRQ $0x28, R10
+	ANDQ R8, R11
+	CMPQ R10, BX
+	JAE  end
+	LEAQ (R10)(R10*2), R10
+	LEAQ 64(R11), R12
+	ADDQ R9, R12
+	CMPQ R12, 16(DX)(R10*8)
+	JA   end
+	ADDQ (DX)(R10*8), R11
+	MOVQ AX, R10
+	ADDQ R9, AX
+	SUBQ R9, CX
+
+move:
+	PREFETCHT0 1024(R10)
+	VMOVDQU    (R11), Y0
+	VMOVDQU    32(R11), Y1
+	VMOVDQU    Y0, (R10)
+	VMOVDQU    Y1, 32(R10)
+	ADDQ       $0x40, R11
+	ADDQ       $0x40, R10
+	CMPQ       R10, AX
+	JB         move
+	ADDQ       $0x10, SI
+	SUBQ       $0x01, DI
+	JNZ        group
+
+end:
+	MOVQ DI, left+48(FP)
+	MOVQ CX, roomLeft+56(FP)
+	VZEROUPPER
+	RET
+
 // func falls(offsets *uint32, count int) bool
 // Requires: AVX, AVX2
 TEXT ·falls(SB), NOSPLIT, $0-17

@@ -11,4 +11,5 @@ var (
 	gatherVariable               func(out *byte, at uint32, ends *uint32, from *byte, offsets, picks *uint32, count int, shift uint32)
 	setBits                      func(to *uint32, bitmap *byte, words int, places *byte) int
 	falls                        func(offsets *uint32, count int) bool
+	gatherPieces                 func(out *byte, room int, sources *[]byte, sourceCount int, pieces *int, count int) (_, _ int)
 )

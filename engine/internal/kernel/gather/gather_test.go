@@ -134,3 +134,29 @@ func TestAscendFindsAFallAnywhere(t *testing.T) {
 		}
 	}
 }
+
+func TestPiecesStayWithinTheirRoom(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	sources := [][]byte{make([]byte, 500), make([]byte, 3), make([]byte, 200, 200+mem.Slack)}
+	for _, source := range sources {
+		for i := range source {
+			source[i] = byte(random.Uint32())
+		}
+	}
+	for round := range 1000 {
+		want, pieces := []byte("kept"), make([]Piece, round%30)
+		for i := range pieces {
+			source := random.IntN(len(sources))
+			start := random.IntN(len(sources[source]) + 1)
+			size := random.IntN(min(len(sources[source])-start, 10+round/5) + 1)
+			want, pieces[i] = append(want, sources[source][start:][:size]...), Piece{Source(source) + start, size}
+		}
+		room := len(want) + random.IntN(3)*mem.Slack
+		out := append([]byte("kept"), make([]byte, room+100)...)
+		require.Equal(t, want, Pieces(out[:4:room], sources, pieces))
+		require.Equal(t, make([]byte, 100), out[room:][:100])
+	}
+	for _, stray := range []Piece{{400, 101}, {0, -1}, {-1, 1}, {Source(3), 1}} {
+		require.Panics(t, func() { Pieces(make([]byte, 0, 999), sources, []Piece{{}, stray, {}, {}}) })
+	}
+}

@@ -16,6 +16,7 @@ import (
 type kernel func(out, a, b *byte, turns int, p, q, r uint64) (ok bool)
 
 const (
+	ones        = 0x0101_0101_0101_0101
 	vectorBytes = 32
 	// Assembly cannot be preempted, so one call takes no more turns than this.
 	mostTurns = 1 << 13
@@ -101,7 +102,6 @@ func Narrow128[T Wide](out []int64, a []T) (done int) { return run(narrow128, ou
 
 // FlipCase changes the case of the 26 letters from `first` on, and reports whether what it has done is ASCII.
 func FlipCase(out, s []byte, first byte) (done int, ascii bool) {
-	const ones = 0x0101_0101_0101_0101
 	out, ascii = out[:len(s)], true
 	for cpu.AVX2 && len(s)-done >= vectorBytes {
 		turns := min((len(s)-done)/vectorBytes, mostTurns)
@@ -109,6 +109,24 @@ func FlipCase(out, s []byte, first byte) (done int, ascii bool) {
 		done, ascii = done+turns*vectorBytes, ascii && plain
 	}
 	return done, ascii
+}
+
+// ASCII reports whether what it has done is ASCII.
+func ASCII(s []byte) (done int, ascii bool) {
+	const turn = 4 * vectorBytes
+	for cpu.AVX2 && len(s)-done >= turn {
+		turns := min((len(s)-done)/turn, 64) // It cannot stop early.
+		if !allASCII(&s[done], &s[done], &s[done], turns, 0, 0, 0) {
+			return done, false
+		}
+		done += turns * turn
+	}
+	return done, true
+}
+
+// Replace copies bytes, with one in place of another.
+func Replace(out, s []byte, old, replacement byte) (done int) {
+	return run(replaceByte, out, s, s, ones*uint64(old), ones*uint64(old^replacement), 0)
 }
 
 // AtMost does the values that are no greater than a limit.

@@ -63,6 +63,12 @@ func divideFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r
 func flipCase(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 
 //go:noescape
+func allASCII(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func replaceByte(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
 func atMost32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 
 //go:noescape

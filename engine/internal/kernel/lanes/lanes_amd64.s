@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func add32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·add32(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -23,28 +23,29 @@ TEXT ·add32(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y1
 
 turn:
-	VMOVDQU (DX), Y1
-	VMOVDQU (BX), Y2
-	VPADDD  Y2, Y1, Y3
-	VPXOR   Y3, Y1, Y1
-	VPXOR   Y3, Y2, Y2
-	VPAND   Y2, Y1, Y1
-	VPSRLD  $0x1f, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU Y3, (AX)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, AX
-	DECQ    CX
-	JNZ     turn
-	VPTEST  Y0, Y0
-	SETEQ   AL
-	MOVB    AL, ok+56(FP)
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VPADDD     Y2, Y1, Y3
+	VPXOR      Y3, Y1, Y1
+	VPXOR      Y3, Y2, Y2
+	VPAND      Y2, Y1, Y1
+	VPSRLD     $0x1f, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y3, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func subtract32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·subtract32(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -64,28 +65,29 @@ TEXT ·subtract32(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y1
 
 turn:
-	VMOVDQU (DX), Y1
-	VMOVDQU (BX), Y2
-	VPSUBD  Y2, Y1, Y3
-	VPXOR   Y2, Y1, Y2
-	VPXOR   Y3, Y1, Y1
-	VPAND   Y1, Y2, Y1
-	VPSRLD  $0x1f, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU Y3, (AX)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, AX
-	DECQ    CX
-	JNZ     turn
-	VPTEST  Y0, Y0
-	SETEQ   AL
-	MOVB    AL, ok+56(FP)
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VPSUBD     Y2, Y1, Y3
+	VPXOR      Y2, Y1, Y2
+	VPXOR      Y3, Y1, Y1
+	VPAND      Y1, Y2, Y1
+	VPSRLD     $0x1f, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y3, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func add64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·add64(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -105,28 +107,29 @@ TEXT ·add64(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y1
 
 turn:
-	VMOVDQU (DX), Y1
-	VMOVDQU (BX), Y2
-	VPADDQ  Y2, Y1, Y3
-	VPXOR   Y3, Y1, Y1
-	VPXOR   Y3, Y2, Y2
-	VPAND   Y2, Y1, Y1
-	VPSRLQ  $0x3f, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU Y3, (AX)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, AX
-	DECQ    CX
-	JNZ     turn
-	VPTEST  Y0, Y0
-	SETEQ   AL
-	MOVB    AL, ok+56(FP)
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VPADDQ     Y2, Y1, Y3
+	VPXOR      Y3, Y1, Y1
+	VPXOR      Y3, Y2, Y2
+	VPAND      Y2, Y1, Y1
+	VPSRLQ     $0x3f, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y3, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func subtract64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·subtract64(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -146,28 +149,29 @@ TEXT ·subtract64(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y1
 
 turn:
-	VMOVDQU (DX), Y1
-	VMOVDQU (BX), Y2
-	VPSUBQ  Y2, Y1, Y3
-	VPXOR   Y2, Y1, Y2
-	VPXOR   Y3, Y1, Y1
-	VPAND   Y1, Y2, Y1
-	VPSRLQ  $0x3f, Y1, Y1
-	VPOR    Y1, Y0, Y0
-	VMOVDQU Y3, (AX)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, AX
-	DECQ    CX
-	JNZ     turn
-	VPTEST  Y0, Y0
-	SETEQ   AL
-	MOVB    AL, ok+56(FP)
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VPSUBQ     Y2, Y1, Y3
+	VPXOR      Y2, Y1, Y2
+	VPXOR      Y3, Y1, Y1
+	VPAND      Y1, Y2, Y1
+	VPSRLQ     $0x3f, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y3, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func multiply64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·multiply64(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -187,28 +191,29 @@ TEXT ·multiply64(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y2
 
 turn:
-	VMOVDQU (DX), Y2
-	VMOVDQU (BX), Y3
-	VPADDQ  Y0, Y2, Y4
-	VPADDQ  Y0, Y3, Y5
-	VPOR    Y5, Y4, Y4
-	VPSRLQ  $0x20, Y4, Y4
-	VPOR    Y4, Y1, Y1
-	VPMULDQ Y3, Y2, Y2
-	VMOVDQU Y2, (AX)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, AX
-	DECQ    CX
-	JNZ     turn
-	VPTEST  Y1, Y1
-	SETEQ   AL
-	MOVB    AL, ok+56(FP)
+	VMOVDQU    (DX), Y2
+	VMOVDQU    (BX), Y3
+	VPADDQ     Y0, Y2, Y4
+	VPADDQ     Y0, Y3, Y5
+	VPOR       Y5, Y4, Y4
+	VPSRLQ     $0x20, Y4, Y4
+	VPOR       Y4, Y1, Y1
+	VPMULDQ    Y3, Y2, Y2
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y2, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y1, Y1
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func quotient64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·quotient64(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -228,25 +233,26 @@ TEXT ·quotient64(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y3
 
 turn:
-	VMOVDQU  (DX), Y3
-	VPSRLQ   $0x1f, Y3, Y4
-	VPOR     Y4, Y2, Y2
-	VPMULUDQ Y0, Y3, Y3
-	VPSRLVQ  Y1, Y3, Y3
-	VMOVDQU  Y3, (AX)
-	ADDQ     $0x20, DX
-	ADDQ     $0x20, BX
-	ADDQ     $0x20, AX
-	DECQ     CX
-	JNZ      turn
-	VPTEST   Y2, Y2
-	SETEQ    AL
-	MOVB     AL, ok+56(FP)
+	VMOVDQU    (DX), Y3
+	VPSRLQ     $0x1f, Y3, Y4
+	VPOR       Y4, Y2, Y2
+	VPMULUDQ   Y0, Y3, Y3
+	VPSRLVQ    Y1, Y3, Y3
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y3, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y2, Y2
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func remainder64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·remainder64(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -266,27 +272,28 @@ TEXT ·remainder64(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y4
 
 turn:
-	VMOVDQU  (DX), Y4
-	VPSRLQ   $0x1f, Y4, Y5
-	VPOR     Y5, Y3, Y3
-	VPMULUDQ Y0, Y4, Y5
-	VPSRLVQ  Y1, Y5, Y5
-	VPMULUDQ Y2, Y5, Y5
-	VPSUBQ   Y5, Y4, Y4
-	VMOVDQU  Y4, (AX)
-	ADDQ     $0x20, DX
-	ADDQ     $0x20, BX
-	ADDQ     $0x20, AX
-	DECQ     CX
-	JNZ      turn
-	VPTEST   Y3, Y3
-	SETEQ    AL
-	MOVB     AL, ok+56(FP)
+	VMOVDQU    (DX), Y4
+	VPSRLQ     $0x1f, Y4, Y5
+	VPOR       Y5, Y3, Y3
+	VPMULUDQ   Y0, Y4, Y5
+	VPSRLVQ    Y1, Y5, Y5
+	VPMULUDQ   Y2, Y5, Y5
+	VPSUBQ     Y5, Y4, Y4
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y4, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y3, Y3
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func multiply128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·multiply128(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -306,36 +313,37 @@ TEXT ·multiply128(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y1
 
 turn:
-	VMOVDQU  (DX), Y1
-	VMOVDQU  (BX), Y2
-	VPSRAD   $0x1f, Y1, Y3
-	VPSHUFD  $0x00, Y3, Y3
-	VPBLENDD $0xee, Y3, Y1, Y3
-	VPXOR    Y3, Y1, Y3
-	VPOR     Y3, Y0, Y0
-	VPSRAD   $0x1f, Y2, Y3
-	VPSHUFD  $0x00, Y3, Y3
-	VPBLENDD $0xee, Y3, Y2, Y3
-	VPXOR    Y3, Y2, Y3
-	VPOR     Y3, Y0, Y0
-	VPMULDQ  Y2, Y1, Y1
-	VPSRAD   $0x1f, Y1, Y2
-	VPSHUFD  $0x55, Y2, Y2
-	VPBLENDD $0xcc, Y2, Y1, Y1
-	VMOVDQU  Y1, (AX)
-	ADDQ     $0x20, DX
-	ADDQ     $0x20, BX
-	ADDQ     $0x20, AX
-	DECQ     CX
-	JNZ      turn
-	VPTEST   Y0, Y0
-	SETEQ    AL
-	MOVB     AL, ok+56(FP)
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VPSRAD     $0x1f, Y1, Y3
+	VPSHUFD    $0x00, Y3, Y3
+	VPBLENDD   $0xee, Y3, Y1, Y3
+	VPXOR      Y3, Y1, Y3
+	VPOR       Y3, Y0, Y0
+	VPSRAD     $0x1f, Y2, Y3
+	VPSHUFD    $0x00, Y3, Y3
+	VPBLENDD   $0xee, Y3, Y2, Y3
+	VPXOR      Y3, Y2, Y3
+	VPOR       Y3, Y0, Y0
+	VPMULDQ    Y2, Y1, Y1
+	VPSRAD     $0x1f, Y1, Y2
+	VPSHUFD    $0x55, Y2, Y2
+	VPBLENDD   $0xcc, Y2, Y1, Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func narrow128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·narrow128(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -363,9 +371,10 @@ turn:
 	VPXOR       Y3, Y2, Y2
 	VPOR        Y2, Y1, Y1
 	VPERMQ      $0xd8, Y4, Y4
+	PREFETCHT0  1024(AX)
 	VMOVDQU     Y4, (AX)
-	ADDQ        $0x40, DX
-	ADDQ        $0x40, BX
+	ADDQ        $0x00000040, DX
+	ADDQ        $0x00000040, BX
 	ADDQ        $0x20, AX
 	DECQ        CX
 	JNZ         turn
@@ -376,7 +385,7 @@ turn:
 	RET
 
 // func roundFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·roundFloat32(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -396,29 +405,30 @@ TEXT ·roundFloat32(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y4
 
 turn:
-	VMOVDQU  (DX), Y4
-	VMULPS   Y0, Y4, Y4
-	VSUBPS   Y4, Y4, Y5
-	VPOR     Y5, Y3, Y3
-	VPAND    Y2, Y4, Y5
-	VPOR     Y1, Y5, Y5
-	VADDPS   Y5, Y4, Y4
-	VROUNDPS $0x0b, Y4, Y4
-	VDIVPS   Y0, Y4, Y4
-	VMOVDQU  Y4, (AX)
-	ADDQ     $0x20, DX
-	ADDQ     $0x20, BX
-	ADDQ     $0x20, AX
-	DECQ     CX
-	JNZ      turn
-	VPTEST   Y3, Y3
-	SETEQ    AL
-	MOVB     AL, ok+56(FP)
+	VMOVDQU    (DX), Y4
+	VMULPS     Y0, Y4, Y4
+	VSUBPS     Y4, Y4, Y5
+	VPOR       Y5, Y3, Y3
+	VPAND      Y2, Y4, Y5
+	VPOR       Y1, Y5, Y5
+	VADDPS     Y5, Y4, Y4
+	VROUNDPS   $0x0b, Y4, Y4
+	VDIVPS     Y0, Y4, Y4
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y4, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y3, Y3
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func roundFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·roundFloat64(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -438,29 +448,30 @@ TEXT ·roundFloat64(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y4
 
 turn:
-	VMOVDQU  (DX), Y4
-	VMULPD   Y0, Y4, Y4
-	VSUBPD   Y4, Y4, Y5
-	VPOR     Y5, Y3, Y3
-	VPAND    Y2, Y4, Y5
-	VPOR     Y1, Y5, Y5
-	VADDPD   Y5, Y4, Y4
-	VROUNDPD $0x0b, Y4, Y4
-	VDIVPD   Y0, Y4, Y4
-	VMOVDQU  Y4, (AX)
-	ADDQ     $0x20, DX
-	ADDQ     $0x20, BX
-	ADDQ     $0x20, AX
-	DECQ     CX
-	JNZ      turn
-	VPTEST   Y3, Y3
-	SETEQ    AL
-	MOVB     AL, ok+56(FP)
+	VMOVDQU    (DX), Y4
+	VMULPD     Y0, Y4, Y4
+	VSUBPD     Y4, Y4, Y5
+	VPOR       Y5, Y3, Y3
+	VPAND      Y2, Y4, Y5
+	VPOR       Y1, Y5, Y5
+	VADDPD     Y5, Y4, Y4
+	VROUNDPD   $0x0b, Y4, Y4
+	VDIVPD     Y0, Y4, Y4
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y4, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y3, Y3
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func addFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·addFloat32(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -480,23 +491,24 @@ TEXT ·addFloat32(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y1
 
 turn:
-	VMOVDQU (DX), Y1
-	VMOVDQU (BX), Y2
-	VADDPS  Y2, Y1, Y1
-	VMOVDQU Y1, (AX)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, AX
-	DECQ    CX
-	JNZ     turn
-	VPTEST  Y0, Y0
-	SETEQ   AL
-	MOVB    AL, ok+56(FP)
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VADDPS     Y2, Y1, Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func subtractFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·subtractFloat32(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -516,23 +528,24 @@ TEXT ·subtractFloat32(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y1
 
 turn:
-	VMOVDQU (DX), Y1
-	VMOVDQU (BX), Y2
-	VSUBPS  Y2, Y1, Y1
-	VMOVDQU Y1, (AX)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, AX
-	DECQ    CX
-	JNZ     turn
-	VPTEST  Y0, Y0
-	SETEQ   AL
-	MOVB    AL, ok+56(FP)
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VSUBPS     Y2, Y1, Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func multiplyFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·multiplyFloat32(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -552,23 +565,24 @@ TEXT ·multiplyFloat32(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y1
 
 turn:
-	VMOVDQU (DX), Y1
-	VMOVDQU (BX), Y2
-	VMULPS  Y2, Y1, Y1
-	VMOVDQU Y1, (AX)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, AX
-	DECQ    CX
-	JNZ     turn
-	VPTEST  Y0, Y0
-	SETEQ   AL
-	MOVB    AL, ok+56(FP)
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VMULPS     Y2, Y1, Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func divideFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·divideFloat32(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -588,23 +602,24 @@ TEXT ·divideFloat32(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y1
 
 turn:
-	VMOVDQU (DX), Y1
-	VMOVDQU (BX), Y2
-	VDIVPS  Y2, Y1, Y1
-	VMOVDQU Y1, (AX)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, AX
-	DECQ    CX
-	JNZ     turn
-	VPTEST  Y0, Y0
-	SETEQ   AL
-	MOVB    AL, ok+56(FP)
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VDIVPS     Y2, Y1, Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func addFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·addFloat64(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -624,23 +639,24 @@ TEXT ·addFloat64(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y1
 
 turn:
-	VMOVDQU (DX), Y1
-	VMOVDQU (BX), Y2
-	VADDPD  Y2, Y1, Y1
-	VMOVDQU Y1, (AX)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, AX
-	DECQ    CX
-	JNZ     turn
-	VPTEST  Y0, Y0
-	SETEQ   AL
-	MOVB    AL, ok+56(FP)
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VADDPD     Y2, Y1, Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func subtractFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·subtractFloat64(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -660,23 +676,24 @@ TEXT ·subtractFloat64(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y1
 
 turn:
-	VMOVDQU (DX), Y1
-	VMOVDQU (BX), Y2
-	VSUBPD  Y2, Y1, Y1
-	VMOVDQU Y1, (AX)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, AX
-	DECQ    CX
-	JNZ     turn
-	VPTEST  Y0, Y0
-	SETEQ   AL
-	MOVB    AL, ok+56(FP)
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VSUBPD     Y2, Y1, Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func multiplyFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·multiplyFloat64(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -696,23 +713,24 @@ TEXT ·multiplyFloat64(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y1
 
 turn:
-	VMOVDQU (DX), Y1
-	VMOVDQU (BX), Y2
-	VMULPD  Y2, Y1, Y1
-	VMOVDQU Y1, (AX)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, AX
-	DECQ    CX
-	JNZ     turn
-	VPTEST  Y0, Y0
-	SETEQ   AL
-	MOVB    AL, ok+56(FP)
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VMULPD     Y2, Y1, Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func divideFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·divideFloat64(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -732,23 +750,24 @@ TEXT ·divideFloat64(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y1
 
 turn:
-	VMOVDQU (DX), Y1
-	VMOVDQU (BX), Y2
-	VDIVPD  Y2, Y1, Y1
-	VMOVDQU Y1, (AX)
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
-	ADDQ    $0x20, AX
-	DECQ    CX
-	JNZ     turn
-	VPTEST  Y0, Y0
-	SETEQ   AL
-	MOVB    AL, ok+56(FP)
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VDIVPD     Y2, Y1, Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
 // func flipCase(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·flipCase(SB), NOSPLIT, $0-57
 	MOVQ         out+0(FP), AX
 	MOVQ         turns+24(FP), CX
@@ -768,22 +787,102 @@ TEXT ·flipCase(SB), NOSPLIT, $0-57
 	VMOVDQU      (BX), Y5
 
 turn:
-	VMOVDQU  (DX), Y5
-	VPCMPGTB Y5, Y3, Y6
-	VPOR     Y6, Y4, Y4
-	VPADDB   Y0, Y5, Y6
-	VPCMPGTB Y6, Y1, Y6
-	VPAND    Y2, Y6, Y6
-	VPXOR    Y6, Y5, Y5
-	VMOVDQU  Y5, (AX)
-	ADDQ     $0x20, DX
-	ADDQ     $0x20, BX
-	ADDQ     $0x20, AX
+	VMOVDQU    (DX), Y5
+	VPCMPGTB   Y5, Y3, Y6
+	VPOR       Y6, Y4, Y4
+	VPADDB     Y0, Y5, Y6
+	VPCMPGTB   Y6, Y1, Y6
+	VPAND      Y2, Y6, Y6
+	VPXOR      Y6, Y5, Y5
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y5, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y4, Y4
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func allASCII(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2
+TEXT ·allASCII(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y1
+	VMOVDQU      (BX), Y2
+
+turn:
+	VMOVDQU  (DX), Y2
+	VMOVDQU  32(DX), Y3
+	VPOR     Y3, Y2, Y2
+	VMOVDQU  64(DX), Y3
+	VMOVDQU  96(DX), Y4
+	VPOR     Y4, Y3, Y3
+	VPOR     Y3, Y2, Y2
+	VPCMPGTB Y2, Y0, Y2
+	VPOR     Y2, Y1, Y1
+	ADDQ     $0x00000080, DX
+	ADDQ     $0x00000080, BX
+	ADDQ     $0x00, AX
 	DECQ     CX
 	JNZ      turn
-	VPTEST   Y4, Y4
+	VPTEST   Y1, Y1
 	SETEQ    AL
 	MOVB     AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func replaceByte(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·replaceByte(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	VPXOR        Y0, Y0, Y2
+	VPXOR        Y0, Y0, Y2
+	VMOVDQU      (BX), Y3
+
+turn:
+	VMOVDQU    (DX), Y3
+	VPCMPEQB   Y0, Y3, Y4
+	VPAND      Y1, Y4, Y4
+	VPXOR      Y4, Y3, Y3
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y3, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y2, Y2
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
@@ -812,8 +911,8 @@ turn:
 	VPMAXUD Y0, Y2, Y2
 	VPXOR   Y0, Y2, Y2
 	VPOR    Y2, Y1, Y1
-	ADDQ    $0x20, DX
-	ADDQ    $0x20, BX
+	ADDQ    $0x00000020, DX
+	ADDQ    $0x00000020, BX
 	ADDQ    $0x00, AX
 	DECQ    CX
 	JNZ     turn
@@ -851,8 +950,8 @@ turn:
 	VPSLLVD   Y3, Y4, Y3
 	VMOVMSKPS Y3, SI
 	MOVB      SI, (AX)
-	ADDQ      $0x20, DX
-	ADDQ      $0x20, BX
+	ADDQ      $0x00000020, DX
+	ADDQ      $0x00000020, BX
 	ADDQ      $0x01, AX
 	DECQ      CX
 	JNZ       turn

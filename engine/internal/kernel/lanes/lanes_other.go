@@ -8,5 +8,6 @@ var (
 	addFloat32, subtractFloat32, multiplyFloat32, divideFloat32               kernel
 	addFloat64, subtractFloat64, multiplyFloat64, divideFloat64               kernel
 	roundFloat32, roundFloat64                                                kernel
+	allASCII, replaceByte                                                     kernel
 	multiply128, narrow128, flipCase, atMost32, lookUpBits                    kernel
 )

@@ -19,7 +19,11 @@ func load(s []byte) uint64 { return binary.LittleEndian.Uint64(s) }
 
 // IsASCII reports whether every character takes one byte.
 func IsASCII(s []byte) bool {
-	for ; len(s) >= 32; s = s[32:] {
+	done, ascii := lanes.ASCII(s)
+	if !ascii {
+		return false
+	}
+	for s = s[done:]; len(s) >= 32; s = s[32:] {
 		if (load(s)|load(s[8:])|load(s[16:])|load(s[24:]))&topBits != 0 {
 			return false
 		}
@@ -75,6 +79,28 @@ func SkipBack(s []byte, n int64) (start int) {
 		}
 	}
 	return start
+}
+
+// Reverse copies the characters of s to out, the last first.
+func Reverse(out, s []byte) {
+	for out = out[:len(s)]; len(s) > 0; out = out[:len(s)] {
+		for len(s) >= 16 && (load(s)|load(s[8:]))&topBits == 0 {
+			end := out[len(s)-16:]
+			binary.BigEndian.PutUint64(end[8:], load(s))
+			binary.BigEndian.PutUint64(end, load(s[8:]))
+			s = s[16:]
+		}
+		for count := 0; count < 16 && len(s) > 0; count++ {
+			size := 1
+			for size < len(s) && !utf8.RuneStart(s[size]) {
+				size++
+			}
+			for i, b := range s[:size] {
+				out[len(s)-size+i] = b
+			}
+			s = s[size:]
+		}
+	}
 }
 
 // FlipCase copies s to out, and changes the case of the 26 letters from `first` on, which is 'a' or 'A'.
