@@ -138,13 +138,15 @@ func KeyToDecimal(key []byte) {
 
 // KeyEncoder returns a function that appends the key of a row that is not null. Keys of one type order
 // bytewise as their values do, and none is the start of another, so they can be joined and inverted.
-// Dictionaries go by value, and nested nulls come last.
+// Dictionaries go by value, and nested nulls come last. The function is for one goroutine.
 func KeyEncoder(a arrow.Array) func(out []byte, row int) []byte {
 	s := sourceOf(a.Data())
 	switch id := a.DataType().ID(); {
 	case arrow.IsBaseBinary(id):
 		texts := TextsOf(a)
 		return func(out []byte, row int) []byte { return appendEscaped(out, texts.At(row)) }
+	case HasOrderWords(a.DataType()) && a.Len() > 0:
+		return wordEncoder(s, a.Len())
 	case id == arrow.FIXED_SIZE_BINARY:
 		at := BytesAt(a)
 		return func(out []byte, row int) []byte { return append(out, at(row)...) }
@@ -159,6 +161,19 @@ func KeyEncoder(a arrow.Array) func(out []byte, row int) []byte {
 		}
 	}
 	return func(out []byte, row int) []byte { return appendKey(out, s, row) }
+}
+
+// wordEncoder makes the words of a few neighbouring rows at a time.
+func wordEncoder(s source, rows int) func(out []byte, row int) []byte {
+	var words [32]uint64
+	first := -1
+	return func(out []byte, row int) []byte {
+		if start := row - row%len(words); start != first {
+			first = start
+			orderWords(source{s.data, s.first + first}, words[:min(len(words), rows-first)])
+		}
+		return binary.BigEndian.AppendUint64(out, words[row-first])
+	}
 }
 
 func appendKey(out []byte, s source, row int) []byte {

@@ -14,6 +14,7 @@ import (
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/expr/cast"
 	"lance_go/engine/internal/mem"
+	"lance_go/engine/internal/mutate/joinkey"
 	"lance_go/engine/internal/query"
 	"lance_go/engine/internal/rowid"
 	"lance_go/engine/internal/sched"
@@ -175,8 +176,30 @@ func (j *join) insertFresh(ctx context.Context, r *rewriter) error {
 		}
 		defer values.Release()
 		j.counts.Inserted += values.NumRows()
+		if err := j.listKeys(values); err != nil {
+			return err
+		}
 		return insertWithNulls(ctx, r, values, absent)
 	})
+}
+
+// listKeys notes the keys of some inserted rows, until there are too many.
+func (j *join) listKeys(rows arrow.RecordBatch) (err error) {
+	for done := int64(0); err == nil && done < rows.NumRows() && len(j.listed) <= mostListedKeys; done += mostListedKeys {
+		part := rows.NewSlice(done, min(done+mostListedKeys, rows.NumRows()))
+		j.listed, err = joinkey.AppendLasting(j.listed, j.keysOf(part))
+		part.Release()
+	}
+	return err
+}
+
+// keysOf borrows the key columns of a batch of the source.
+func (j *join) keysOf(batch arrow.RecordBatch) []arrow.Array {
+	keys := make([]arrow.Array, len(j.sourceKeys))
+	for i, at := range j.sourceKeys {
+		keys[i] = batch.Column(at)
+	}
+	return keys
 }
 
 func insertWithNulls(ctx context.Context, r *rewriter, values arrow.RecordBatch, absent *arrow.Schema) error {

@@ -27,7 +27,7 @@ type join struct {
 	claimed *marks   // the table's rows that a row of the source updates or deletes
 	matched *marks   // those that any matches, if that matters
 	fresh   []byte   // a bitmap, from mem, of the source's rows that match none
-	listed  []uint64 // the words of their keys
+	listed  []uint64 // the lasting words of their keys, once they are inserted
 	// repeated, if not nil, is the first of those rows whose key a later one has too.
 	repeated *uint64
 	// update takes the source's values for the rows at some addresses.

@@ -13,6 +13,7 @@ import (
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/expr"
 	"lance_go/engine/internal/mem"
+	"lance_go/engine/internal/mutate/joinkey"
 	"lance_go/engine/internal/query"
 	"lance_go/engine/internal/sched"
 	"lance_go/engine/internal/spill"
@@ -92,11 +93,7 @@ func (m *matcher) readSource(ctx context.Context, visit func(keys []arrow.Array,
 	err := m.staged.rows.Each(ctx, func(batch arrow.RecordBatch) error {
 		m.starts = append(m.starts, first)
 		first += uint64(batch.NumRows())
-		keys := make([]arrow.Array, len(m.sourceKeys))
-		for i, at := range m.sourceKeys {
-			keys[i] = batch.Column(at)
-		}
-		return visit(keys, m.starts[len(m.starts)-1])
+		return visit(m.keysOf(batch), m.starts[len(m.starts)-1])
 	})
 	m.pairs = spill.NewBuckets(len(m.starts), spill.BudgetOf(ctx).Buffer())
 	return err
@@ -109,22 +106,22 @@ func (m *matcher) inMemory(ctx context.Context) error {
 	if m.staged.rows.Rows() > min(mostLookUps, snapshot.LiveRows/leastRowsEach+1) {
 		indexed = -1
 	}
-	var own keyList
+	var own joinkey.List
 	var members expr.Members
-	defer own.free()
+	defer own.Free()
 	err := m.readSource(ctx, func(keys []arrow.Array, _ uint64) error {
 		if indexed >= 0 {
 			if err := members.Add(keys[indexed]); err != nil {
 				return err
 			}
 		}
-		return own.add(keys)
+		return own.Add(keys)
 	})
-	if err != nil || len(own.words) == 0 {
+	if err != nil || len(own.Words) == 0 {
 		return err
 	}
-	table := tableOf(&own)
-	defer table.free()
+	table := joinkey.NewTable(&own)
+	defer table.Free()
 
 	keys := make([]*expr.Expr, len(m.keys))
 	for i, key := range m.keys {
@@ -132,7 +129,7 @@ func (m *matcher) inMemory(ctx context.Context) error {
 	}
 	request := reading(ctx, nil)
 	request.WithRowAddress = true
-	request.Computed = []*expr.Expr{expr.Func("source_row", keys, arrow.PrimitiveTypes.Uint32, table.probeColumns)}
+	request.Computed = []*expr.Expr{expr.Func("source_row", keys, arrow.PrimitiveTypes.Uint32, table.ProbeColumns)}
 	if indexed >= 0 {
 		request.Condition = members.In(keys[indexed])
 	}
@@ -144,14 +141,14 @@ func (m *matcher) inMemory(ctx context.Context) error {
 		return m.record(ctx, table, nil, column.Values[uint32](batch.Column(1)), column.Values[uint64](batch.Column(0)))
 	})
 	if err == nil {
-		m.noteFresh(ctx, table, nil)
+		m.noteRepeats(ctx, table, nil)
 	}
 	return err
 }
 
 // record notes what a probe has found for the table's rows at some addresses. Numbers gives, for each row of the
 // hash table, its number in the source. It is nil if they are the same.
-func (m *matcher) record(ctx context.Context, t *keyTable, numbers []uint64, found []uint32, addresses []uint64) error {
+func (m *matcher) record(ctx context.Context, t *joinkey.Table, numbers []uint64, found []uint32, addresses []uint64) error {
 	first := slices.IndexFunc(found, func(row uint32) bool { return row != 0 })
 	if first < 0 {
 		return nil
@@ -168,7 +165,7 @@ func (m *matcher) record(ctx context.Context, t *keyTable, numbers []uint64, fou
 		if m.DeleteUnmatched != nil {
 			m.matched.add(addresses[i])
 		}
-		for next := found[i]; next != 0; next = t.next[next-1] {
+		for next := found[i]; next != 0; next = t.Next[next-1] {
 			number := numberOf(numbers, int(next-1))
 			if m.Matched == KeepMatched && !column.Bit(m.fresh, int(number)) {
 				break // All the rows with this key have been seen.
@@ -216,20 +213,14 @@ func (m *matcher) store(ctx context.Context, waiting []uint64) error {
 	})
 }
 
-// noteFresh goes through those keys of a hash table that have matched nothing.
-func (m *matcher) noteFresh(ctx context.Context, t *keyTable, numbers []uint64) {
+// noteRepeats looks among those keys of a hash table that have matched nothing for one that comes again.
+func (m *matcher) noteRepeats(ctx context.Context, t *joinkey.Table, numbers []uint64) {
 	sched.Lock(ctx, &m.mutex)
 	defer m.mutex.Unlock()
-	for row, word := range t.words {
+	for row, next := range t.Next {
 		number := numberOf(numbers, row)
-		if !column.Bit(m.fresh, int(number)) || !column.Bit(t.present, row) {
-			continue
-		}
-		if t.next[row] != 0 && (m.repeated == nil || number < *m.repeated) {
+		if next != 0 && column.Bit(m.fresh, int(number)) && (m.repeated == nil || number < *m.repeated) {
 			m.repeated = new(number)
-		}
-		if len(m.listed) <= mostListedKeys {
-			m.listed = append(m.listed, word)
 		}
 	}
 }

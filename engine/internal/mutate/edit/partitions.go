@@ -8,6 +8,7 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/mem"
+	"lance_go/engine/internal/mutate/joinkey"
 	"lance_go/engine/internal/query"
 	"lance_go/engine/internal/sched"
 	"lance_go/engine/internal/spill"
@@ -49,10 +50,10 @@ func (m *matcher) inPartitions(ctx context.Context) error {
 func (m *matcher) joinPartition(ctx context.Context, own, theirs partitions, number int) error {
 	defer own.Drop(number)
 	defer theirs.Drop(number)
-	var keys, probes keyList
+	var keys, probes joinkey.List
 	var numbers, addresses []uint64
-	defer keys.free()
-	defer probes.free()
+	defer keys.Free()
+	defer probes.Free()
 	err := own.Read(ctx, number, func(stored []byte) error {
 		numbers = appendStored(&keys, numbers, stored)
 		return nil
@@ -60,17 +61,17 @@ func (m *matcher) joinPartition(ctx context.Context, own, theirs partitions, num
 	if err != nil || numbers == nil {
 		return err
 	}
-	table := tableOf(&keys)
-	defer table.free()
+	table := joinkey.NewTable(&keys)
+	defer table.Free()
 	err = theirs.Read(ctx, number, func(stored []byte) error {
-		probes.reset()
+		probes.Free()
 		addresses = appendStored(&probes, addresses[:0], stored)
-		found := table.probe(&probes)
+		found := table.Probe(&probes)
 		defer mem.FreeOf(found)
 		return m.record(ctx, table, numbers, found, addresses)
 	})
 	if err == nil {
-		m.noteFresh(ctx, table, numbers)
+		m.noteRepeats(ctx, table, numbers)
 	}
 	return err
 }
@@ -90,33 +91,30 @@ func newPartitions(count int, budget int64) partitions {
 }
 
 func (p partitions) add(ctx context.Context, columns []arrow.Array, numberOf func(row int) uint64) error {
-	var keys keyList
-	defer keys.free()
-	if err := keys.add(columns); err != nil {
+	var keys joinkey.List
+	defer keys.Free()
+	if err := keys.Add(columns); err != nil {
 		return err
 	}
-	rows := column.Indices(keys.present, len(keys.words), mem.AllocOf[uint32](len(keys.words))[:0])
+	rows := column.Indices(keys.Present, len(keys.Words), mem.AllocOf[uint32](len(keys.Words))[:0])
 	defer mem.FreeOf(rows)
 	var stored []byte
 	return p.Add(ctx, len(rows), func(i int) (int, []byte) {
 		row := int(rows[i])
-		var key []byte
-		if keys.ends != nil {
-			key = keys.bytesAt(row)
-		}
-		stored = le.AppendUint64(le.AppendUint64(stored[:0], numberOf(row)), keys.words[row])
-		stored = append(le.AppendUint32(stored, uint32(len(key))), key...)
+		stored = le.AppendUint64(le.AppendUint64(stored[:0], numberOf(row)), keys.Words[row])
+		stored = keys.AppendStored(le.AppendUint32(stored, 0), row)
+		le.PutUint32(stored[16:], uint32(len(stored)-storedKeyHeader))
 		// Scattering twice gives other bits than those that place a key in its hash table.
-		partition, _ := bits.Mul64(scatter(scatter(keys.words[row])), uint64(p.count))
+		partition, _ := bits.Mul64(joinkey.Scatter(joinkey.Scatter(keys.Words[row])), uint64(p.count))
 		return int(partition), stored
 	})
 }
 
 // appendStored appends stored keys to a list, and their numbers to numbers.
-func appendStored(keys *keyList, numbers []uint64, stored []byte) []uint64 {
+func appendStored(keys *joinkey.List, numbers []uint64, stored []byte) []uint64 {
 	for len(stored) > 0 {
 		end := storedKeyHeader + int(le.Uint32(stored[16:]))
-		keys.append(le.Uint64(stored[8:]), stored[storedKeyHeader:end])
+		keys.AddStored(le.Uint64(stored[8:]), stored[storedKeyHeader:end])
 		numbers, stored = append(numbers, le.Uint64(stored)), stored[end:]
 	}
 	return numbers

@@ -9,6 +9,7 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/file/filewriter"
+	"lance_go/engine/internal/mutate/joinkey"
 	"lance_go/engine/internal/schema"
 	"lance_go/engine/internal/spill"
 	"lance_go/engine/internal/table"
@@ -37,7 +38,7 @@ func (m Merge) Stage(ctx context.Context, snapshot *table.Snapshot, source colum
 		for _, i := range plan.sourceKeys {
 			s.keyBytes += column.Bytes(stored.Column(i))
 		}
-		s.keyBytes += tableRowBytes * stored.NumRows()
+		s.keyBytes += joinkey.RowBytes * stored.NumRows()
 		if m.Resident {
 			s.rows.Widen(sharedBytes(given, stored))
 		}
@@ -112,7 +113,7 @@ func sameBuffers(a, b arrow.ArrayData) bool {
 // eachSlice visits a batch in parts of about so many bytes.
 func eachSlice(batch arrow.RecordBatch, bytes int64, visit func(arrow.RecordBatch) error) error {
 	rows := batch.NumRows()
-	step := bytes/(column.BatchBytes(batch)/max(rows, 1)+tableRowBytes) + 1
+	step := bytes/(column.BatchBytes(batch)/max(rows, 1)+joinkey.RowBytes) + 1
 	for start := int64(0); start < rows; start += step {
 		slice := batch.NewSlice(start, min(start+step, rows))
 		err := visit(slice)

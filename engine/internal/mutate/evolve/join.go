@@ -27,8 +27,8 @@ var (
 // Joined adds the other columns of the source's row whose key equals a row's own, or nulls if there is none.
 // A null key equals a null key. It can run only once.
 //
-// Both sides are sorted by key and walked side by side, and the matches are sorted back into the table's
-// order. Each sort spills, so neither side need fit in memory.
+// A source that fits the budget goes into a hash table. Otherwise both sides are sorted by key and walked side by side,
+// and the matches are sorted back into the table's order. Each sort spills, so neither side need fit in memory.
 func Joined(source column.BatchReader, leftOn, rightOn string) Values {
 	return func(ctx context.Context, scope Scope, to *Addition) error {
 		write := func(ctx context.Context, batch arrow.RecordBatch) error { return to.rows.write(ctx, batch) }
@@ -36,8 +36,7 @@ func Joined(source column.BatchReader, leftOn, rightOn string) Values {
 	}
 }
 
-// joinRows tells start the source's other columns, and gives write their values for each live row of the scope,
-// after a first column of positions.
+// joinRows tells start the source's other columns, and gives write their values for each live row of the scope.
 func joinRows(ctx context.Context, scope Scope, source column.BatchReader, leftOn, rightOn string,
 	start func(*arrow.Schema) error, write func(context.Context, arrow.RecordBatch) error,
 ) error {
@@ -54,8 +53,11 @@ func joinRows(ctx context.Context, scope Scope, source column.BatchReader, leftO
 	}
 	j := &join{keyType: plainKey(plan.Schema().Field(0).Type), keyName: rightOn}
 	defer j.close()
-	if err := j.sortRight(ctx, source, arrow.NewSchema(right, nil)); err != nil {
+	if err := j.readRight(ctx, source, arrow.NewSchema(right, nil)); err != nil {
 		return err
+	}
+	if j.right.sorter == nil {
+		return j.byHashing(ctx, plan, write)
 	}
 	err = plan.Run(ctx).Drain(ctx, func(keys arrow.RecordBatch) error { return j.addLeft(ctx, keys.Column(0)) })
 	if err != nil {
@@ -64,7 +66,11 @@ func joinRows(ctx context.Context, scope Scope, source column.BatchReader, leftO
 	if err := j.match(ctx); err != nil {
 		return err
 	}
-	return j.matched.drain(ctx, func(batch arrow.RecordBatch) error { return write(ctx, batch) })
+	return j.matched.drain(ctx, func(placed arrow.RecordBatch) error {
+		values := array.NewRecordBatch(arrow.NewSchema(j.fields, nil), placed.Columns()[1:], placed.NumRows())
+		defer values.Release()
+		return write(ctx, values)
+	})
 }
 
 // rightFields returns the source's fields with its key first.
@@ -98,20 +104,26 @@ func plainKey(t arrow.DataType) arrow.DataType {
 }
 
 // sorted is a sort by the first column, whose schema is that of its first rows.
-type sorted struct {
-	sorter *spill.Sorter
-	schema *arrow.Schema
+type sorted struct{ sorter *spill.Sorter }
+
+// after makes a batch of borrowed columns, of which all but the first have fields.
+func after(first arrow.Array, fields []arrow.Field, others []arrow.Array) arrow.RecordBatch {
+	columns := arrow.NewSchema(append([]arrow.Field{{Type: first.DataType(), Nullable: true}}, fields...), nil)
+	return array.NewRecordBatch(columns, append([]arrow.Array{first}, others...), int64(first.Len()))
 }
 
 // add takes over the first column, and borrows the others.
 func (s *sorted) add(ctx context.Context, first arrow.Array, fields []arrow.Field, others []arrow.Array) error {
 	defer first.Release()
-	if s.sorter == nil {
-		s.schema = arrow.NewSchema(append([]arrow.Field{{Type: first.DataType(), Nullable: true}}, fields...), nil)
-		s.sorter = spill.NewSorter(s.schema, byFirstColumn, spill.SortOptions{Budget: spill.BudgetOf(ctx).Buffer()})
-	}
-	batch := array.NewRecordBatch(s.schema, append([]arrow.Array{first}, others...), int64(first.Len()))
+	batch := after(first, fields, others)
 	defer batch.Release()
+	return s.addBatch(ctx, batch)
+}
+
+func (s *sorted) addBatch(ctx context.Context, batch arrow.RecordBatch) error {
+	if s.sorter == nil {
+		s.sorter = spill.NewSorter(batch.Schema(), byFirstColumn, spill.SortOptions{Budget: spill.BudgetOf(ctx).Buffer()})
+	}
 	return s.sorter.Add(ctx, batch)
 }
 
@@ -127,6 +139,9 @@ type join struct {
 	keyName              string
 	left, right, matched sorted
 	leftRows             int64
+	// The right side, until it proves too large for a hash table. Its batches have their keys first.
+	held      []arrow.RecordBatch
+	heldBytes int64
 
 	fields []arrow.Field // of the new columns
 	nulls  []arrow.Array // one row of each
@@ -149,6 +164,7 @@ func (j *join) close() {
 		}
 	}
 	j.dropBatch()
+	j.dropHeld()
 	column.Release(j.nulls)
 }
 
@@ -162,7 +178,7 @@ func (j *join) dropBatch() {
 	j.batch, j.keys, j.row = nil, nil, 0
 }
 
-func (j *join) sortRight(ctx context.Context, source column.BatchReader, columns *arrow.Schema) error {
+func (j *join) readRight(ctx context.Context, source column.BatchReader, columns *arrow.Schema) error {
 	stored, err := schema.FromArrow(columns)
 	if err != nil {
 		return err
@@ -178,10 +194,11 @@ func (j *join) sortRight(ctx context.Context, source column.BatchReader, columns
 		if err != nil {
 			return err
 		}
+		defer keys.Release()
 		for i := range j.fields {
 			j.fields[i].Type = batch.Column(i + 1).DataType()
 		}
-		return j.right.add(ctx, keys, j.fields, batch.Columns()[1:])
+		return j.hold(ctx, after(keys, j.fields, batch.Columns()[1:]))
 	})
 	for _, field := range j.fields {
 		j.nulls = append(j.nulls, column.Nulls(field.Type, 1))
@@ -244,7 +261,7 @@ func (j *join) advance(ctx context.Context) (err error) {
 	first := j.batch == nil
 	j.row++
 	if first || j.row == int(j.batch.NumRows()) {
-		if err := j.flush(ctx); err != nil || j.right.sorter == nil {
+		if err := j.flush(ctx); err != nil {
 			return err
 		}
 		j.dropBatch()
@@ -260,9 +277,14 @@ func (j *join) advance(ctx context.Context) (err error) {
 	j.key, j.previous = j.previous, j.key
 	j.key, _ = j.keys.Append(j.key[:0], j.row)
 	if !first && bytes.Equal(j.key, j.previous) {
-		return errs.Invalid.Errorf("duplicate key: the data to merge has %.100s twice in %q", j.batch.Column(0).ValueStr(j.row), j.keyName)
+		return j.duplicate(j.batch, j.row)
 	}
 	return nil
+}
+
+func (j *join) duplicate(batch arrow.RecordBatch, row int) error {
+	key := batch.Column(0).ValueStr(row)
+	return errs.Invalid.Errorf("duplicate key: the data to merge has %.100s twice in %q", key, j.keyName)
 }
 
 // flush fetches the values of the waiting matches, in steps, since many may repeat one large value.

@@ -122,7 +122,7 @@ func (p *patcher) mix(old, given arrow.RecordBatch) (arrow.RecordBatch, error) {
 		}
 	}
 	return column.BuildBatch(old.Schema(), len(picks), func(i int) (arrow.Array, error) {
-		values, err := cast.To(given.Column(i+1), old.Column(i).DataType(), cast.Options{Lossless: true})
+		values, err := cast.To(given.Column(i), old.Column(i).DataType(), cast.Options{Lossless: true})
 		if err != nil {
 			return nil, errs.Invalid.Errorf("the column %q: %w", old.ColumnName(i), err)
 		}
