@@ -142,9 +142,12 @@ func (r *rows) Read(ctx context.Context, number int, use func(index.Chunk) error
 	defer mem.FreeOf(ids)
 	copy(offsets, c.picked)
 	c.dead.AppendLive(offsets[:0], c.start, c.end)
-	if r.Addresses || !r.snapshot.StableRowIDs() {
+	switch byAddress := r.Addresses || !r.snapshot.StableRowIDs(); {
+	case byAddress && int(offsets[len(offsets)-1]-offsets[0]) == len(offsets)-1:
+		rowid.Count(ids, rowid.Address(c.fragment.ID, offsets[0]))
+	case byAddress:
 		rowid.PickAddresses(ids, c.fragment.ID, offsets)
-	} else {
+	default:
 		sequence, err := c.fragment.RowIDs(ctx)
 		if err != nil {
 			return err

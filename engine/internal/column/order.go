@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/float16"
 
+	"lance_go/engine/internal/kernel/radix"
 	"lance_go/engine/internal/mem"
 )
 
@@ -75,8 +76,10 @@ func orderWords(s source, out []uint64) {
 		integerWords[int16, uint16](out, s)
 	case width == 4:
 		integerWords[int32, uint32](out, s)
+	case id == arrow.UINT64:
+		copy(out, wordsOf[uint64](s))
 	default:
-		integerWords[int64, uint64](out, s)
+		radix.Flip(out, wordsOf[uint64](s)[:len(out)], signBit)
 	}
 }
 
@@ -108,10 +111,7 @@ func FromOrderWords(t arrow.DataType, values []byte, words []uint64) {
 	case t.ID() == arrow.UINT64:
 		copy(mem.View[uint64](values), words)
 	default:
-		signed := mem.View[uint64](values)[:len(words)]
-		for i, word := range words {
-			signed[i] = word ^ signBit
-		}
+		radix.Flip(mem.View[uint64](values), words, signBit)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lance_go/engine/internal/column"
+	"lance_go/engine/internal/kernel/radix"
 	"lance_go/engine/internal/sched"
 )
 
@@ -66,7 +67,7 @@ func (s sorting) chooseSplitters(ctx context.Context, chunks []step) (chosen spl
 	for _, c := range chunks {
 		rows, bytes = rows+c.rows, bytes+c.bytes
 	}
-	buckets := max(rows/s.stepRows(len(chunks)), 2*bytes/s.stepBytes) + 1
+	buckets := max(rows/s.stepRows(len(chunks)), bytes/s.stepBytes) + 1
 	buckets = min(buckets, mostBuckets, rows/samplesABucket)
 	if len(chunks) < 2 || buckets < 2 || bytes/rows > widestDealtRow || len(s.keys) == 0 {
 		return chosen, nil
@@ -156,28 +157,22 @@ func (d *dealt) deal(ctx context.Context, chunk *step, number int, by splitters)
 	defer o.free()
 	o.firstSplitter = uint32(rows)
 	placeSplitters(o.rows, by.chunks, number)
-	if err := o.load(batches, d.keys, by.keys); err != nil {
+	columns := d.columnsOf(batches)
+	defer columns.release()
+	if err := o.load(columns, d.keys, by.keys); err != nil {
 		return err
 	}
 	if err := o.sort(); err != nil {
 		return err
 	}
-	order, ends := o.rows[:0], make([]int, 0, len(d.buckets))
-	for _, row := range o.rows {
-		if row < o.firstSplitter {
-			order = append(order, row)
-		} else {
-			ends = append(ends, len(order))
-		}
-	}
-	ends = append(ends, rows)
+	order, ends := withoutSplitters(o.rows, o.firstSplitter)
 	// The chunk stays in several batches, which are freed as the buckets go out.
 	how := d.sorting
 	how.batchRows = defaultBatchRows
 	if enough := sort.Search(len(ends), func(i int) bool { return int64(ends[i]) >= d.limit }); enough < len(ends) {
 		order = order[:ends[enough]]
 	}
-	grouped, err := how.reorder(ctx, batches, order)
+	grouped, err := how.reorder(ctx, batches, columns, order)
 	defer releaseAll(grouped)
 	bucket, first := 0, 0
 	for _, batch := range grouped {
@@ -195,6 +190,25 @@ func (d *dealt) deal(ctx context.Context, chunk *step, number int, by splitters)
 	return err
 }
 
+// withoutSplitters drops them from a list of rows, in place, and returns where each bucket then ends.
+func withoutSplitters(list []uint32, firstSplitter uint32) (order []uint32, ends []int) {
+	for order = list[:0]; ; {
+		count := 0
+		for count+4 <= len(list) && max(list[count], list[count+1], list[count+2], list[count+3]) < firstSplitter {
+			count += 4
+		}
+		for count < len(list) && list[count] < firstSplitter {
+			count++
+		}
+		order = append(order, list[:count]...)
+		ends = append(ends, len(order))
+		if count == len(list) {
+			return order, ends
+		}
+		list = list[count+1:]
+	}
+}
+
 // placeSplitters lists a chunk's rows, after the splitters that came from it or an earlier one, and before the rest.
 func placeSplitters(list []uint32, homes []int, chunk int) {
 	rows := uint32(len(list) - len(homes))
@@ -204,9 +218,8 @@ func placeSplitters(list []uint32, homes []int, chunk int) {
 			list = append(list, rows+uint32(i))
 		}
 	}
-	for row := range rows {
-		list = append(list, row)
-	}
+	radix.Count(list[len(list):][:rows], 0)
+	list = list[:len(list)+int(rows)]
 	for i, home := range homes {
 		if home > chunk {
 			list = append(list, rows+uint32(i))
@@ -236,7 +249,7 @@ func (d *dealt) nextBucket(ctx context.Context) (whole step, err error) {
 	for _, part := range parts {
 		bytes += part.bytes
 	}
-	if bytes <= 2*d.stepBytes || len(parts) == 1 {
+	if bytes <= 4*d.stepBytes || len(parts) == 1 {
 		for i := range parts {
 			whole.join(&parts[i])
 		}

@@ -12,6 +12,8 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/bounds"
+	"lance_go/engine/internal/kernel/lanes"
+	"lance_go/engine/internal/kernel/radix"
 	"lance_go/engine/internal/mem"
 )
 
@@ -22,6 +24,7 @@ type level struct {
 	least, width uint64 // no word is below least, or has more bits than width once that is subtracted
 
 	bytes      []byte // nil for words
+	borrowed   bool   // the bytes are an array's
 	descending bool   // of text; words are inverted instead
 }
 
@@ -34,11 +37,13 @@ type levels []level
 func (ls *levels) free() {
 	for _, l := range *ls {
 		mem.FreeOf(l.words)
-		mem.Free(l.bytes)
+		if !l.borrowed {
+			mem.Free(l.bytes)
+		}
 	}
 }
 
-// add appends the levels of one key, whose values come in some parts.
+// add appends the levels of one key, whose values come in some parts. Those must outlive the levels.
 func (ls *levels) add(ctx context.Context, key Key, coded []arrow.Array, rows int) error {
 	parts := make([]arrow.Array, len(coded))
 	defer column.Release(parts)
@@ -66,7 +71,7 @@ func (ls *levels) add(ctx context.Context, key Key, coded []arrow.Array, rows in
 	case column.HasDecimalWords(t):
 		ls.addDecimals(parts, rows, valid, key.Descending)
 	default:
-		*ls = append(*ls, textLevel(parts, rows, valid, key.Descending))
+		*ls = append(*ls, textLevel(parts, rows, valid, key.Descending, parts[0] == coded[0]))
 	}
 	return nil
 }
@@ -107,34 +112,34 @@ func (ls *levels) addWords(words []uint64, valid []byte, descending bool) {
 			words[row] = filler
 		}
 	}
-	low, high := bounds.Words(mem.View[int64](mem.Bytes(words)), bounds.Unsigned)
-	least, width, flip := uint64(low), uint64(bits.Len64(uint64(high-low))), uint64(0)
-	if descending {
-		least, flip = ^uint64(high), math.MaxUint64
+	least, greatest := boundsOf(words)
+	width := uint64(bits.Len64(greatest - least))
+	if descending && width > 0 {
+		radix.Flip(words, words, math.MaxUint64)
+		least = ^greatest
 	}
 	switch last := len(*ls) - 1; {
 	case width == 0:
 	case last >= 0 && (*ls)[last].bytes == nil && (*ls)[last].width+width <= 64:
 		before := &(*ls)[last]
-		fused, base := before.words[:len(words)], before.least
-		for row, word := range words {
-			fused[row] = (fused[row]-base)<<(width&63) | (word ^ flip - least)
-		}
+		radix.Join(before.words, words, before.least, width, least)
 		before.least, before.width = 0, before.width+width
 	default:
-		for row := 0; descending && row < len(words); row++ {
-			words[row] = ^words[row]
-		}
 		*ls = append(*ls, level{words: words, least: least, width: width})
 		return
 	}
 	mem.FreeOf(words)
 }
 
+func boundsOf(words []uint64) (least, greatest uint64) {
+	low, high := bounds.Words(mem.View[int64](mem.Bytes(words)), bounds.Unsigned)
+	return uint64(low), uint64(high)
+}
+
 // addDecimals adds one level if all the values are small, and else one for each 64 bits.
 func (ls *levels) addDecimals(parts []arrow.Array, rows int, valid []byte, descending bool) {
 	small := true
-	words := wordsOfParts(parts, rows, func(a arrow.Array, out []uint64) { small = small && column.DecimalWords(a, out) })
+	words := wordsOfParts(parts, rows, func(a arrow.Array, out []uint64) { small = small && narrow(a, out) })
 	if small {
 		ls.addWords(words, valid, descending)
 		return
@@ -151,14 +156,43 @@ func (ls *levels) addDecimals(parts []arrow.Array, rows int, valid []byte, desce
 	}
 }
 
-// textLevel copies strings, or the keys of any other type. A null has no bytes.
-func textLevel(parts []arrow.Array, rows int, valid []byte, descending bool) level {
+// narrow gives wide decimals their order words as 64-bit integers. It stops, and reports false, if one does not fit.
+func narrow(a arrow.Array, out []uint64) (fit bool) {
+	limbs, each := column.Limbs(a)
+	done := 0
+	if each == 2 {
+		done = lanes.Narrow128(mem.View[int64](mem.Bytes(out)), column.Values[bounds.Wide](a))
+	}
+	for row := done; row < len(out); row++ {
+		out[row] = limbs[row*each]
+		for _, limb := range limbs[row*each+1:][:each-1] {
+			if int64(limb) != int64(out[row])>>63 {
+				return false
+			}
+		}
+	}
+	radix.Flip(out, out, column.SignedWord(0))
+	return true
+}
+
+// textLevel has strings, or the keys of any other type. A null has no bytes.
+func textLevel(parts []arrow.Array, rows int, valid []byte, descending, mayBorrow bool) level {
+	l := level{words: mem.AllocOf[uint64](rows + 1), descending: descending}
+	if a := parts[0]; mayBorrow && len(parts) == 1 && arrow.IsBinaryLike(a.DataType().ID()) && nullsAreEmpty[int32](a) {
+		// A whole word is loaded from any value.
+		if texts := column.StringsOf[int32](a); cap(texts.Data) >= int(texts.Offsets[rows])+8 {
+			for row, start := range texts.Offsets {
+				l.words[row] = uint64(start)
+			}
+			l.bytes, l.borrowed = texts.Data, true
+			return l
+		}
+	}
 	size := int64(0)
 	for _, a := range parts {
 		size += column.Bytes(a)
 	}
-	l := level{words: mem.AllocOf[uint64](rows + 1), bytes: mem.Alloc(int(size))[:0], descending: descending}
-	l.words[0] = 0
+	l.words[0], l.bytes = 0, mem.Alloc(int(size))[:0]
 	at := 0
 	for _, a := range parts {
 		ends := l.words[at+1:][:a.Len()]

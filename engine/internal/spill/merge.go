@@ -103,7 +103,7 @@ func (m *merger) next(ctx context.Context) (next step, err error) {
 		}
 	}
 	m.started = true
-	for rows, size := int64(0), int64(0); 2*rows <= m.mostRows && 2*size <= m.stepBytes; {
+	for rows, size := int64(0), int64(0); 2*rows <= m.mostRows && size <= m.stepBytes/2; {
 		if err := ctx.Err(); err != nil {
 			return next, err
 		}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"lance_go/engine/internal/column"
+	"lance_go/engine/internal/kernel/gather"
 	"lance_go/engine/internal/kernel/radix"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/sched"
@@ -42,32 +44,46 @@ type orderer struct {
 func newOrderer(ctx context.Context, rows int) *orderer {
 	o := &orderer{ctx: ctx, rows: mem.AllocOf[uint32](rows), wanted: rows}
 	o.packed, o.spare = mem.AllocOf[uint64](rows), mem.AllocOf[uint64](rows)
-	for i := range o.rows {
-		o.rows[i] = uint32(i)
-	}
+	radix.Count(o.rows, 0)
 	return o
 }
 
-// load reads the keys of some batches, whose rows are counted through them all, and then of the splitters, if any.
-func (o *orderer) load(batches []arrow.RecordBatch, keys []Key, splitters []arrow.Array) error {
+// OrderTexts returns the places of some texts in ascending order. Offsets has where each starts in a block from mem,
+// and then where the last ends.
+func OrderTexts(ctx context.Context, offsets []uint64, block []byte) ([]uint32, error) {
+	o := newOrderer(ctx, len(offsets)-1)
+	defer o.free()
+	if block != nil {
+		o.levels = levels{{words: offsets, bytes: block}}
+		o.byLevel(0, 0, len(o.rows))
+		o.levels = nil
+	}
+	return slices.Clone(o.rows), o.err
+}
+
+// load reads the keys of some rows, and then those of the splitters, if any. It may trade a column of text for one
+// array that has the splitters after its rows, and that must outlive the sort. Then its bytes are copied only once.
+func (o *orderer) load(from columns, keys []Key, splitters []arrow.Array) error {
 	for i, key := range keys {
-		parts := columnOf(batches, key.Column)
+		parts, isRepeat := from[key.Column], slices.ContainsFunc(keys[:i], func(k Key) bool { return k.Column == key.Column })
+		if isRepeat {
+			continue
+		}
 		if splitters != nil {
-			parts = append(parts, splitters[i])
+			parts = append(slices.Clip(parts), splitters[i])
+		}
+		if arrow.IsBaseBinary(parts[0].DataType().ID()) {
+			if whole, err := column.Concat(parts); err == nil { // Else they are too large for their offsets.
+				column.Release(from[key.Column])
+				parts = []arrow.Array{whole}
+				from[key.Column] = parts
+			}
 		}
 		if err := o.levels.add(o.ctx, key, parts, len(o.rows)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func columnOf(batches []arrow.RecordBatch, number int) []arrow.Array {
-	parts := make([]arrow.Array, len(batches), len(batches)+1)
-	for i, batch := range batches {
-		parts[i] = batch.Column(number)
-	}
-	return parts
 }
 
 // sort orders o.rows, and frees all else.
@@ -127,9 +143,14 @@ func (o *orderer) byWord(level, from, to int) {
 	words, rows := o.levels[level].words, o.rows[from:to]
 	packed := o.packed[from:to][:len(rows)]
 	least, greatest := uint64(math.MaxUint64), uint64(0)
-	for i, row := range rows {
-		word := words[row]
-		packed[i], least, greatest = word, min(least, word), max(greatest, word)
+	if len(rows) >= manyRows {
+		gather.Fixed(mem.Bytes(packed), mem.Bytes(words), 8, rows, 0)
+		least, greatest = boundsOf(packed)
+	} else {
+		for i, row := range rows {
+			word := words[row]
+			packed[i], least, greatest = word, min(least, word), max(greatest, word)
+		}
 	}
 	last := level+1 == len(o.levels)
 	switch {
@@ -149,9 +170,7 @@ func (o *orderer) byWord(level, from, to int) {
 		kept = min(kept, 2*digitBits)
 	}
 	dropped := width - kept
-	for i, word := range packed {
-		packed[i] = (word-least)>>(dropped&63)<<(placeBits&63) | uint64(i)
-	}
+	radix.Place(packed, least, uint64(dropped), uint64(placeBits))
 	packed = o.arrange(from, to, placeBits, 1<<kept-1)
 	if dropped == 0 && last {
 		return

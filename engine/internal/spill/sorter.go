@@ -59,8 +59,8 @@ func NewSorter(schema *arrow.Schema, keys []Key, options SortOptions) *Sorter {
 	s.sorting = sorting{
 		schema: schema, keys: keys, limit: cmp.Or(options.Limit, math.MaxInt64),
 		batchRows: cmp.Or(options.BatchRows, defaultBatchRows), batchBytes: largestBatch,
-		// Each core holds a chunk or a step twice over, with its keys.
-		stepBytes: min(s.budget/int64(8*sched.Threads()), largestBatch) + 1,
+		// Each core holds a few steps twice over, with their keys.
+		stepBytes: min(s.budget/int64(32*sched.Threads()), largestBatch) + 1,
 	}
 	return s
 }
@@ -187,7 +187,7 @@ func (s *Sorter) write(ctx context.Context, merged *output, level int) error {
 	defer merged.close()
 	spool := NewSpool(s.schema, 0)
 	s.onDisk = append(s.onDisk, &run{spool: spool, level: level})
-	return column.EachBatch(ctx, merged, func(batch arrow.RecordBatch) error { return spool.Add(ctx, batch) })
+	return merged.drain(ctx, spool.Add)
 }
 
 // Schema is the schema of the batches.
@@ -201,6 +201,14 @@ func (s *Sorter) Next(ctx context.Context) (arrow.RecordBatch, error) {
 		}
 	}
 	return s.output.Next(ctx)
+}
+
+// Drain is Next for all the batches, which it lends to use one at a time, though maybe on other goroutines.
+func (s *Sorter) Drain(ctx context.Context, use func(context.Context, arrow.RecordBatch) error) error {
+	if err := s.finish(ctx); err != nil {
+		return err
+	}
+	return s.output.drain(ctx, use)
 }
 
 func (s *Sorter) finish(ctx context.Context) (err error) {

@@ -26,13 +26,43 @@ func (s sorting) sort(ctx context.Context, batches []arrow.RecordBatch) ([]arrow
 	o := newOrderer(ctx, countRows(batches))
 	defer o.free()
 	o.wanted = int(min(int64(len(o.rows)), s.limit))
-	if err := o.load(batches, s.keys, nil); err != nil {
+	columns := s.columnsOf(batches)
+	defer columns.release()
+	if err := o.load(columns, s.keys, nil); err != nil {
 		return nil, err
 	}
 	if err := o.sort(); err != nil {
 		return nil, err
 	}
-	return s.reorder(ctx, batches, o.rows[:o.wanted])
+	return s.reorder(ctx, batches, columns, o.rows[:o.wanted])
+}
+
+// columns holds the parts of each column of some rows.
+type columns [][]arrow.Array
+
+func (s sorting) columnsOf(batches []arrow.RecordBatch) columns {
+	all := make(columns, s.schema.NumFields())
+	for number := range all {
+		all[number] = columnOf(batches, number)
+		for _, part := range all[number] {
+			part.Retain()
+		}
+	}
+	return all
+}
+
+func (c columns) release() {
+	for _, parts := range c {
+		column.Release(parts)
+	}
+}
+
+func columnOf(batches []arrow.RecordBatch, number int) []arrow.Array {
+	parts := make([]arrow.Array, len(batches))
+	for i, batch := range batches {
+		parts[i] = batch.Column(number)
+	}
+	return parts
 }
 
 func countRows(batches []arrow.RecordBatch) (rows int) {
@@ -43,7 +73,8 @@ func countRows(batches []arrow.RecordBatch) (rows int) {
 }
 
 // reorder returns some rows of borrowed batches, which are counted through them all, as owned batches.
-func (s sorting) reorder(ctx context.Context, batches []arrow.RecordBatch, order []uint32) ([]arrow.RecordBatch, error) {
+func (s sorting) reorder(ctx context.Context, batches []arrow.RecordBatch, from columns, order []uint32,
+) ([]arrow.RecordBatch, error) {
 	rows, bytes := countRows(batches), int64(1)
 	for _, batch := range batches {
 		bytes += column.BatchBytes(batch)
@@ -53,7 +84,7 @@ func (s sorting) reorder(ctx context.Context, batches []arrow.RecordBatch, order
 		return cutInto(batches, int64(step)), nil
 	}
 	for ; ; step /= 2 { // Fewer rows may fit in 32-bit offsets, or in a dictionary's keys.
-		reordered, err := s.take(ctx, batches, slices.Collect(slices.Chunk(order, step)))
+		reordered, err := s.take(ctx, from, slices.Collect(slices.Chunk(order, step)))
 		if step == 1 || !errors.Is(err, column.ErrOverflow) {
 			return reordered, err
 		}
@@ -70,18 +101,18 @@ func cutInto(batches []arrow.RecordBatch, step int64) (parts []arrow.RecordBatch
 }
 
 // take makes a batch of each list of rows. It goes column by column, so that its source stays in the cache.
-func (s sorting) take(ctx context.Context, batches []arrow.RecordBatch, lists [][]uint32) ([]arrow.RecordBatch, error) {
+func (s sorting) take(ctx context.Context, from columns, lists [][]uint32) ([]arrow.RecordBatch, error) {
 	const worthSpreading = 1 << 16 // values
-	columns, each := make([][]arrow.Array, s.schema.NumFields()), sched.InTurn
-	if len(lists)*len(lists[0])*len(columns) >= worthSpreading {
+	columns, each := make(columns, len(from)), sched.InTurn
+	if len(lists)*len(lists[0])*len(from) >= worthSpreading {
 		each = sched.Each
 	}
-	err := each(ctx, len(columns), func(_ context.Context, i int) (err error) {
-		columns[i], err = column.TakeAcross(columnOf(batches, i), lists)
+	err := each(ctx, len(from), func(_ context.Context, i int) (err error) {
+		columns[i], err = column.TakeAcross(from[i], lists)
 		return err
 	})
 	if err != nil {
-		column.Release(slices.Concat(columns...))
+		columns.release()
 		return nil, err
 	}
 	taken := make([]arrow.RecordBatch, len(lists))

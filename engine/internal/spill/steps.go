@@ -84,6 +84,7 @@ type stepper interface {
 type output struct {
 	sorting // whose limit counts down
 	steps   stepper
+	wave    []step // to be sorted next
 	queue   []arrow.RecordBatch
 }
 
@@ -94,7 +95,7 @@ func (o *output) Schema() *arrow.Schema { return o.schema }
 
 func (o *output) Next(ctx context.Context) (arrow.RecordBatch, error) {
 	if len(o.queue) == 0 {
-		if err := o.refill(ctx); err != nil {
+		if err := o.refill(ctx, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -110,35 +111,78 @@ func pop(queue *[]arrow.RecordBatch) (arrow.RecordBatch, error) {
 	return first, nil
 }
 
-func (o *output) refill(ctx context.Context) error {
-	var steps []step
-	var hows []sorting
-	defer func() { releaseSteps(steps) }()
-	threads := sched.Threads()
-	for room := o.stepBytes / 4 * int64(threads); o.limit > 0 && len(steps) < stepsEach*threads; {
-		next, err := o.steps.next(ctx)
-		if err != nil {
+// drain lends out every batch, while other cores sort those that follow.
+func (o *output) drain(ctx context.Context, use func(context.Context, arrow.RecordBatch) error) error {
+	for {
+		ready := o.queue
+		o.queue = nil
+		err := o.refill(ctx, func(ctx context.Context) (err error) {
+			for i := 0; i < len(ready) && err == nil; i++ {
+				err = use(ctx, ready[i])
+			}
 			return err
-		} else if next.rows == 0 {
-			break
-		}
-		steps, hows = append(steps, next), append(hows, o.sorting)
-		o.limit, room = o.limit-next.rows, room-next.bytes
-		if room <= 0 && len(steps) >= threads {
-			break
+		})
+		releaseAll(ready)
+		if err != nil || len(o.queue) == 0 {
+			return err
 		}
 	}
-	sorted := make([][]arrow.RecordBatch, len(steps))
-	err := sched.Each(ctx, len(steps), func(ctx context.Context, i int) (err error) {
-		sorted[i], err = hows[i].sortStep(ctx, &steps[i])
-		return err
+}
+
+// refill sorts a wave of steps. Meanwhile it does any other work that it is given, and fetches the next wave.
+func (o *output) refill(ctx context.Context, meanwhile func(context.Context) error) error {
+	if len(o.wave) == 0 {
+		if err := o.fetch(ctx); err != nil {
+			return err
+		}
+	}
+	wave, hows := o.wave, make([]sorting, len(o.wave))
+	defer releaseSteps(wave)
+	for i := range wave {
+		hows[i], o.limit = o.sorting, o.limit-wave[i].rows
+	}
+	o.wave = nil
+	sorted := make([][]arrow.RecordBatch, len(wave))
+	each := sched.Each
+	if len(wave) < 2 && meanwhile == nil {
+		each = sched.InTurn
+	}
+	err := each(ctx, 1+len(wave), func(ctx context.Context, i int) (err error) {
+		if i > 0 {
+			sorted[i-1], err = hows[i-1].sortStep(ctx, &wave[i-1])
+			return err
+		}
+		if meanwhile != nil {
+			err = meanwhile(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return o.fetch(ctx)
 	})
 	o.queue = slices.Concat(sorted...)
 	return err
 }
 
+// fetch takes the steps of a wave, which may mean reading them from disk.
+func (o *output) fetch(ctx context.Context) error {
+	threads := sched.Threads()
+	for rows, room := o.limit, o.stepBytes*int64(threads); rows > 0 && len(o.wave) < stepsEach*threads; {
+		next, err := o.steps.next(ctx)
+		if err != nil || next.rows == 0 {
+			return err
+		}
+		o.wave, rows, room = append(o.wave, next), rows-next.rows, room-next.bytes
+		if room <= 0 && len(o.wave) >= threads {
+			break
+		}
+	}
+	return nil
+}
+
 func (o *output) close() {
 	releaseAll(o.queue)
-	o.queue = nil
+	releaseSteps(o.wave)
+	o.queue, o.wave = nil, nil
 	o.steps.close()
 }

@@ -172,7 +172,7 @@ func (w *bitmapWriter) addBySorting(ctx context.Context, in *input) (*keyless, e
 		current key
 		set     rowset.Builder
 	)
-	err = sorted.drain(ctx, func(rows arrow.RecordBatch) error {
+	err = sorted.drain(ctx, func(ctx context.Context, rows arrow.RecordBatch) error {
 		k, ids := in.domain.view(rows.Column(0)), column.Values[uint64](rows.Column(1))
 		for start := 0; start < len(ids); {
 			next, end := k.at(start), start+1

@@ -95,7 +95,7 @@ func (w *treeWriter) writeData(ctx context.Context, out *index.Output, sorted *s
 		return err
 	}
 	defer data.Abort(ctx)
-	write := func(rows arrow.RecordBatch) error {
+	write := func(ctx context.Context, rows arrow.RecordBatch) error {
 		if err := w.note(rows.Column(0)); err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func (w *treeWriter) writeData(ctx context.Context, out *index.Output, sorted *s
 			return err
 		}
 		defer rows.Release()
-		return write(rows)
+		return write(ctx, rows)
 	})
 	if err != nil {
 		return err

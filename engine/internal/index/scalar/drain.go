@@ -21,7 +21,7 @@ const drainRows, cachedPairs = 1 << 13, 1 << 16
 // It is a stable radix sort from the highest digit down.
 type drainer struct {
 	domain Domain
-	use    func(rows arrow.RecordBatch) error
+	use    func(context.Context, arrow.RecordBatch) error
 }
 
 func (d drainer) drain(ctx context.Context, b bucket) error {
@@ -118,7 +118,7 @@ func (d drainer) lend(ctx context.Context, shares []share) error {
 		} else if err != nil {
 			return err
 		}
-		err = d.use(rows)
+		err = d.use(ctx, rows)
 		rows.Release()
 		if err != nil {
 			return err

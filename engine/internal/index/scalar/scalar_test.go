@@ -50,7 +50,7 @@ func TestRadixSortIsAStableSort(t *testing.T) {
 		var sorted []pair
 		blocks := bucket(slices.Collect(slices.Chunk(slices.Clone(pairs), 50_000)))
 		domain, _ := DomainOf(uint64Type)
-		require.NoError(t, drainer{domain, func(rows arrow.RecordBatch) error {
+		require.NoError(t, drainer{domain, func(_ context.Context, rows arrow.RecordBatch) error {
 			words := column.Values[uint64](rows.Column(0))
 			for i, id := range column.Values[uint64](rows.Column(1)) {
 				sorted = append(sorted, pair{words[i], id})
@@ -86,7 +86,7 @@ func TestBytesSortAsStringsDoInMemoryAndOnDisk(t *testing.T) {
 		require.NoError(t, err)
 		var got []string
 		seen := make([]bool, len(want))
-		require.NoError(t, sorted.drain(t.Context(), func(rows arrow.RecordBatch) error {
+		require.NoError(t, sorted.drain(t.Context(), func(_ context.Context, rows arrow.RecordBatch) error {
 			k := domain.encode(rows.Column(0))
 			for i, id := range column.Values[uint64](rows.Column(1)) {
 				if seen[id] || want[id] != k.at(i).bytes {
@@ -292,7 +292,7 @@ func BenchmarkSort(b *testing.B) {
 		}
 		in.pieces = append(in.pieces, func(_ context.Context, emit func(*entries) error) error { return emit(e) })
 	}
-	ignore := func(arrow.RecordBatch) error { return nil }
+	ignore := func(context.Context, arrow.RecordBatch) error { return nil }
 	defer spill.SetBudget(spill.ProcessBudget())
 	for _, megabytes := range []int64{256, 16} {
 		spill.SetBudget(megabytes << 20)

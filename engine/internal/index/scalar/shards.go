@@ -138,12 +138,12 @@ func (s *shards) drainByMerging(ctx context.Context, number int, to drainer) err
 	if err != nil {
 		return err
 	}
-	return column.EachBatch(ctx, sorter, func(words arrow.RecordBatch) error {
+	return sorter.Drain(ctx, func(ctx context.Context, words arrow.RecordBatch) error {
 		rows, err := to.domain.rowsOf(keys{words: column.Values[uint64](words.Column(0))}, words.Column(1))
 		if err != nil {
 			return err
 		}
 		defer rows.Release()
-		return to.use(rows)
+		return to.use(ctx, rows)
 	})
 }

@@ -192,10 +192,10 @@ func (e *entries) eachPart(d Domain, bytes int64, use func(values arrow.Array, i
 }
 
 // drain lends out the rows that have keys, in order, as batches of values and ids.
-func (s *sortedInput) drain(ctx context.Context, use func(rows arrow.RecordBatch) error) error {
+func (s *sortedInput) drain(ctx context.Context, use func(context.Context, arrow.RecordBatch) error) error {
 	switch {
 	case s.sorter != nil:
-		return column.EachBatch(ctx, s.sorter, use)
+		return s.sorter.Drain(ctx, use)
 	case s.shards != nil:
 		return s.shards.drain(ctx, drainer{s.domain, use})
 	}

@@ -108,9 +108,12 @@ func (d Domain) hashesOf(values arrow.Array) hashes {
 			out[row] = xxhash.Sum64(at(row))
 		}
 	case d.width == 8:
-		for row, value := range column.Values[uint64](values) {
-			out[row] = hashOfWord(value)
+		copy(out, column.Values[uint64](values))
+		hashed := slices.Clone(withoutRuns(withoutNulls(values, out)))
+		for i, value := range hashed {
+			hashed[i] = hashOfWord(value)
 		}
+		return hashed
 	default:
 		data := values.Data().Buffers()[1].Bytes()[values.Data().Offset()*d.width:]
 		for row := range out {

@@ -3,7 +3,6 @@ package text
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -154,18 +153,16 @@ func (d *draft) arrange(ctx context.Context) error {
 
 // uniteTokens sets d.tokens, and returns the place among them of each token of each inverter and old partition.
 func (d *draft) uniteTokens(ctx context.Context) ([][]uint32, error) {
-	var vocabularies [][]string
-	for _, v := range d.inverters {
-		vocabularies = append(vocabularies, v.tokens[unwanted+1:])
-	}
-	for _, old := range d.olds {
-		vocabularies = append(vocabularies, old.tokens)
-	}
-	orders, sorted := make([][]numbered, len(vocabularies)), make([][]string, len(vocabularies))
-	err := sched.Each(ctx, len(vocabularies), func(_ context.Context, i int) error {
-		orders[i], sorted[i] = sortTokens(vocabularies[i])
-		return nil
+	own, orders := make([][]string, len(d.inverters)), make([][]uint32, len(d.inverters))
+	err := sched.Each(ctx, len(own), func(ctx context.Context, i int) (err error) {
+		defer d.inverters[i].tokens.free()
+		own[i], orders[i], err = d.inverters[i].tokens.sorted(ctx)
+		return err
 	})
+	for _, old := range d.olds {
+		own = append(own, old.tokens)
+	}
+	sorted := slices.Clone(own)
 	for err == nil && len(sorted) > 1 {
 		half := (len(sorted) + 1) / 2
 		err = sched.Each(ctx, len(sorted)-half, func(_ context.Context, i int) error {
@@ -178,48 +175,26 @@ func (d *draft) uniteTokens(ctx context.Context) ([][]uint32, error) {
 		return nil, err
 	}
 	d.tokens = sorted[0]
-	places := make([][]uint32, len(vocabularies))
-	return places, sched.Each(ctx, len(vocabularies), func(_ context.Context, i int) error {
-		places[i] = make([]uint32, len(orders[i]))
+	places := make([][]uint32, len(own))
+	return places, sched.Each(ctx, len(own), func(_ context.Context, i int) error {
+		places[i] = make([]uint32, len(own[i]))
 		place := 0
-		for _, token := range orders[i] {
-			for d.tokens[place] != vocabularies[i][token.number] {
+		for at, token := range own[i] {
+			for d.tokens[place] != token {
 				place++
 			}
-			places[i][token.number] = uint32(place)
+			if i < len(orders) {
+				at = int(orders[i][at])
+			}
+			places[i][at], place = uint32(place), place+1
 		}
 		return nil
 	})
 }
 
-// numbered is a token's place in a vocabulary, with its first bytes, which settle most comparisons.
-type numbered struct {
-	head   uint64
-	number uint32
-}
-
-func sortTokens(tokens []string) (order []numbered, sorted []string) {
-	order, sorted = make([]numbered, len(tokens)), make([]string, len(tokens))
-	for i, token := range tokens {
-		var head [8]byte
-		copy(head[:], token)
-		order[i] = numbered{binary.BigEndian.Uint64(head[:]), uint32(i)}
-	}
-	slices.SortFunc(order, func(a, b numbered) int {
-		if a.head != b.head {
-			return 2*oneIf(a.head > b.head) - 1
-		}
-		return strings.Compare(tokens[a.number], tokens[b.number])
-	})
-	for i, token := range order {
-		sorted[i] = tokens[token.number]
-	}
-	return order, sorted
-}
-
 // unite merges two ascending lists, and keeps one of what both have.
 func unite(a, b []string) []string {
-	union := make([]string, 0, max(len(a), len(b)))
+	union := make([]string, 0, len(a)+len(b))
 	for len(a) > 0 && len(b) > 0 {
 		switch order := strings.Compare(a[0], b[0]); {
 		case order < 0:

@@ -99,8 +99,7 @@ type inverter struct {
 	inversion
 	encoder  *analysis.Encoder
 	isWanted func(token []byte) bool
-	numbers  map[string]uint32
-	tokens   []string // by number
+	tokens   vocabulary
 	runs     []*run
 	bytes    int64 // held by the tokens and the runs
 
@@ -109,13 +108,12 @@ type inverter struct {
 	stream    []uint32 // its recorded tokens, in the order of the text; from mem
 	positions []uint32 // of those; from mem
 	ends      []uint32 // of each document in stream
-	counts    []uint32 // by number
 	words     []uint32
 	joined    []byte
 }
 
 func newInverter(settings inversion) *inverter {
-	v := &inverter{inversion: settings, numbers: map[string]uint32{}, tokens: []string{unwanted: ""}, counts: []uint32{unwanted: 0}}
+	v := &inverter{inversion: settings, tokens: newVocabulary()}
 	if settings.wanted != nil {
 		v.isWanted = settings.wanted()
 	}
@@ -127,19 +125,15 @@ func newInverter(settings inversion) *inverter {
 const tokenOverhead = 160
 
 func (v *inverter) number(token []byte) uint32 {
-	if number, known := v.numbers[string(token)]; known {
+	number, free, hash := v.tokens.find(token)
+	if number != 0 {
 		return number
 	}
 	if v.isWanted != nil && !v.isWanted(token) {
 		return unwanted
 	}
-	number, kept := uint32(len(v.tokens)), string(token)
-	if len(v.tokens) == cap(v.tokens) { // append grows by a quarter, which leaves four times the garbage.
-		v.tokens, v.counts = slices.Grow(v.tokens, len(v.tokens)), slices.Grow(v.counts, len(v.tokens))
-	}
-	v.numbers[kept], v.tokens, v.counts = number, append(v.tokens, kept), append(v.counts, 0)
 	v.bytes += int64(len(token) + tokenOverhead)
-	return number
+	return v.tokens.add(token, free, hash)
 }
 
 // textsOf returns a function that gives the text of a row that is not null, valid until its next call. As in
@@ -267,7 +261,8 @@ func (v *inverter) endRun() {
 	if len(v.ends) == 0 {
 		return
 	}
-	r, next := new(v.current), v.counts
+	r, next := new(v.current), mem.View[uint32](mem.Zeroed(4*(v.tokens.len()+1)))
+	defer mem.FreeOf(next)
 	v.runs = append(v.runs, r)
 	for _, number := range v.stream {
 		next[number]++
@@ -286,9 +281,6 @@ func (v *inverter) endRun() {
 		}
 		start = end
 	}
-	for _, number := range r.tokens {
-		next[number] = 0
-	}
 	v.bytes += r.size()
 	v.current, v.stream, v.positions, v.ends = run{order: r.order}, v.stream[:0], v.positions[:0], v.ends[:0]
 }
@@ -299,13 +291,13 @@ func (r *run) listTokens(counts []uint32) {
 	for _, count := range counts {
 		distinct += oneIf(count != 0)
 	}
-	r.tokens, r.ends = mem.AllocOf[uint32](distinct)[:0], mem.AllocOf[uint32](distinct)[:0]
-	var end uint32
+	r.tokens, r.ends = mem.AllocOf[uint32](distinct), mem.AllocOf[uint32](distinct)
+	tokens, ends := r.tokens[:distinct+1], r.ends[:distinct+1] // The blocks' slack saves a branch.
+	at, end := 0, uint32(0)
 	for number, count := range counts {
-		if count != 0 {
-			counts[number], end = end, end+count
-			r.tokens, r.ends = append(r.tokens, uint32(number)), append(r.ends, end)
-		}
+		counts[number], end = end, end+count
+		tokens[at], ends[at] = uint32(number), end
+		at += oneIf(count != 0)
 	}
 }
 
@@ -327,11 +319,16 @@ func scatterWithPositions(r *run, next, numbers, positions []uint32, document ui
 func (v *inverter) stop() {
 	mem.FreeOf(v.stream)
 	mem.FreeOf(v.positions)
+	v.tokens.freeSlots()
+	if v.encoder != nil {
+		v.encoder.Close()
+	}
 	*v = inverter{tokens: v.tokens, runs: v.runs}
 }
 
 func (v *inverter) free() {
 	v.stop()
+	v.tokens.free()
 	for _, r := range v.runs {
 		r.free()
 	}

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -74,29 +75,38 @@ func listsOf(offsets []int32, elements arrow.Array) arrow.Array {
 
 // write makes the files of an arranged draft.
 func (d *draft) write(ctx context.Context, out *index.Output, p params, partition uint64) error {
-	entries, err := d.writeLists(ctx, out, p, partitionFile(partition, invertFile))
-	if err != nil {
-		return err
+	// Only an old token can lose all its documents. Without those, the dictionary need not wait for the lists.
+	tokens, known := d.tokens, len(d.olds) == 0
+	dictionary := func(ctx context.Context) error {
+		return writeDictionary(ctx, out, partitionFile(partition, tokensFile), tokens)
 	}
-	return sched.Each(ctx, 2, func(ctx context.Context, i int) error {
+	return sched.Each(ctx, 2, func(ctx context.Context, i int) (err error) {
 		if i == 0 {
-			return writeDictionary(ctx, out, partitionFile(partition, tokensFile), entries)
+			var kept []string
+			kept, err = d.writeLists(ctx, out, p, partitionFile(partition, invertFile))
+			if err != nil || known {
+				return err
+			}
+			tokens = kept
+			return dictionary(ctx)
 		}
-		return d.writeDocuments(ctx, out, partitionFile(partition, docsFile))
+		if known {
+			err = dictionary(ctx)
+		}
+		return cmp.Or(err, d.writeDocuments(ctx, out, partitionFile(partition, docsFile)))
 	})
 }
 
-// writeLists returns the id of each token that has a list.
-func (d *draft) writeLists(ctx context.Context, out *index.Output, p params, name string) ([]fst.Entry, error) {
+// writeLists returns the tokens that have a list, if the draft has old partitions.
+func (d *draft) writeLists(ctx context.Context, out *index.Output, p params, name string) (tokens []string, err error) {
 	fields := []arrow.Field{blocksField, bestScoreField, countField, impactsField}
 	if d.withPositions {
 		fields = append(fields, positionsField, positionOffsetsField)
 	}
-	entries := make([]fst.Entry, 0, len(d.tokens))
-	err := writeFile(ctx, out, name, fields, writtenLayout(p), func(sink batchSink) error {
+	err = writeFile(ctx, out, name, fields, writtenLayout(p), func(sink batchSink) error {
 		return d.eachSlab(ctx, func(ctx context.Context, s *slab) error {
-			for _, token := range s.tokens {
-				entries = append(entries, fst.Entry{Key: token, Value: uint64(len(entries))})
+			if len(d.olds) > 0 {
+				tokens = append(tokens, s.tokens...)
 			}
 			columns := []arrow.Array{
 				listsOf(s.BlockOffsets, blobsOf(s.Blocks)), numbersOf(bestScoreField.Type, s.BestScores...),
@@ -108,7 +118,7 @@ func (d *draft) writeLists(ctx context.Context, out *index.Output, p params, nam
 			return sink(ctx, columns...)
 		})
 	})
-	return entries, err
+	return tokens, err
 }
 
 // eachSlab encodes the lists in waves, and lends use the slabs that are not empty, in order. One wave is
@@ -141,10 +151,11 @@ func (d *draft) eachSlab(ctx context.Context, use func(context.Context, *slab) e
 	return nil
 }
 
-func writeDictionary(ctx context.Context, out *index.Output, name string, entries []fst.Entry) error {
+func writeDictionary(ctx context.Context, out *index.Output, name string, tokens []string) error {
 	var tokenBytes uint64
-	for _, entry := range entries {
-		tokenBytes += uint64(len(entry.Key))
+	entries := make([]fst.Entry, len(tokens))
+	for i, token := range tokens {
+		entries[i], tokenBytes = fst.Entry{Key: token, Value: uint64(i)}, tokenBytes+uint64(len(token))
 	}
 	data := fst.Build(entries)
 	return writeFile(ctx, out, name, []arrow.Field{fstField, tokenCountField, tokenBytesField}, nil, func(sink batchSink) error {

@@ -22,6 +22,8 @@ import (
 const (
 	// An index serves a source of up to so many keys, if the table has this many times as many rows.
 	mostLookUps, leastRowsEach = 100_000, 50
+	// Without one, the scan skips the zones that have none of so many keys.
+	mostSkippedTo = 1000
 	// A pair is stored as | u32 row in its batch of the source | u64 address |.
 	pairBytes = 12
 )
@@ -99,19 +101,28 @@ func (m *matcher) readSource(ctx context.Context, visit func(keys []arrow.Array,
 	return err
 }
 
+// listedKey returns the place of a key whose values in the source are worth making a condition of the scan, or -1.
+func (m *matcher) listedKey() int {
+	rows, indexed := m.staged.rows.Rows(), m.indexedKey(m.source.Snapshot)
+	switch {
+	case rows > min(mostLookUps, m.source.Snapshot.LiveRows/leastRowsEach+1):
+		return -1
+	case indexed >= 0 || rows > mostSkippedTo:
+		return indexed
+	}
+	return slices.IndexFunc(m.keys, canBeListed)
+}
+
 // inMemory puts the source's keys in one hash table, which the workers of the table's scan probe.
 func (m *matcher) inMemory(ctx context.Context) error {
 	snapshot := m.source.Snapshot
-	indexed := m.indexedKey(snapshot)
-	if m.staged.rows.Rows() > min(mostLookUps, snapshot.LiveRows/leastRowsEach+1) {
-		indexed = -1
-	}
+	listed := m.listedKey()
 	var own joinkey.List
 	var members expr.Members
 	defer own.Free()
 	err := m.readSource(ctx, func(keys []arrow.Array, _ uint64) error {
-		if indexed >= 0 {
-			if err := members.Add(keys[indexed]); err != nil {
+		if listed >= 0 {
+			if err := members.Add(keys[listed]); err != nil {
 				return err
 			}
 		}
@@ -130,8 +141,8 @@ func (m *matcher) inMemory(ctx context.Context) error {
 	request := reading(ctx, nil)
 	request.WithRowAddress = true
 	request.Computed = []*expr.Expr{expr.Func("source_row", keys, arrow.PrimitiveTypes.Uint32, table.ProbeColumns)}
-	if indexed >= 0 {
-		request.Condition = members.In(keys[indexed])
+	if listed >= 0 {
+		request.Condition, request.NoIndex = members.In(keys[listed]), m.NoIndex
 	}
 	plan, err := query.Prepare(ctx, m.source, request)
 	if err != nil {

@@ -212,12 +212,14 @@ func (p *mergePlan) indexedKey(snapshot *table.Snapshot) int {
 	return slices.IndexFunc(p.keys, func(key *schema.Field) bool {
 		for _, entry := range snapshot.Indices {
 			if slices.Contains(entry.FieldIds, key.ID) {
-				return !p.NoIndex && !key.IsJSON() && expr.CanBeMember(key.Type)
+				return !p.NoIndex && canBeListed(key)
 			}
 		}
 		return false
 	})
 }
+
+func canBeListed(key *schema.Field) bool { return !key.IsJSON() && expr.CanBeMember(key.Type) }
 
 func namesOf(fields []*schema.Field) string {
 	names := make([]string, len(fields))

@@ -20,7 +20,7 @@ type Analyzer struct {
 	dictionary *jieba.Dictionary
 	tooLong    int
 	stemmer    *snowball.Stemmer // nil for English
-	stopWords  map[string]bool
+	stopWords  wordSet
 }
 
 // Default returns the analyzer of an index without options.
@@ -63,7 +63,7 @@ func New(options Options) (a *Analyzer, err error) {
 // misspelt has no reliable stem.
 func (a *Analyzer) ForFuzzyWords() *Analyzer {
 	folding := *a
-	folding.options.Stem, folding.stopWords, folding.tooLong = false, nil, math.MaxInt
+	folding.options.Stem, folding.stopWords, folding.tooLong = false, wordSet{}, math.MaxInt
 	return &folding
 }
 
@@ -125,7 +125,7 @@ func (a *Analyzer) filter(word []byte, buffers *filterBuffers) (token []byte, ke
 	if a.options.Stem {
 		word = a.stem(word, buffers)
 	}
-	if a.stopWords[string(word)] {
+	if a.stopWords.has(word) {
 		return nil, false
 	}
 	if a.options.ASCIIFolding && !isASCII(word) {

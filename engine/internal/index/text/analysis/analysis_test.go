@@ -91,6 +91,7 @@ func requireEncodesAsTokens(t *testing.T, analyzer *Analyzer, texts ...string) {
 		tokens = append(tokens, string(token))
 		return uint32(len(tokens) - 1)
 	})
+	defer encoder.Close()
 	for _, text := range texts {
 		var want, got []string
 		for _, token := range analyzer.Tokens(text) {

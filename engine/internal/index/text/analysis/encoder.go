@@ -4,6 +4,9 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"unsafe"
+
+	"lance_go/engine/internal/mem"
 )
 
 // Dropped is the number of a word that gives no token.
@@ -19,7 +22,7 @@ type Encoder struct {
 	buffers filterBuffers
 	joined  []byte
 
-	short     []shortWord // open addressing, at most half full
+	short     []shortWord // from mem; open addressing, at most half full
 	shortUsed int
 	long      map[string]uint32
 }
@@ -50,9 +53,19 @@ var paddings = func() (table [shortLength + 1]shortWord) {
 }()
 
 // NewEncoder returns an encoder that asks number, which must not keep its argument, for the number of
-// a token. The answer must be the same each time, and below Dropped-1.
+// a token. The answer must be the same each time, and below Dropped-1. Close the encoder when done.
 func (a *Analyzer) NewEncoder(number func(token []byte) uint32) *Encoder {
-	return &Encoder{analyzer: a, number: number, short: make([]shortWord, minShortSlots), long: map[string]uint32{}}
+	return &Encoder{analyzer: a, number: number, short: newSlots(minShortSlots), long: map[string]uint32{}}
+}
+
+func newSlots(count int) []shortWord {
+	return mem.View[shortWord](mem.Zeroed(count * int(unsafe.Sizeof(shortWord{}))))
+}
+
+// Close frees the encoder's memory.
+func (e *Encoder) Close() {
+	mem.Free(mem.Bytes(e.short))
+	e.short = nil
 }
 
 // Encode appends a number for each word of text, which must be under 4 GiB.
@@ -159,7 +172,8 @@ func (e *Encoder) makeRoom() {
 		e.shortUsed = 0
 		return
 	}
-	e.short = make([]shortWord, 2*len(old))
+	e.short = newSlots(2 * len(old))
+	defer mem.Free(mem.Bytes(old))
 	for _, word := range old {
 		if word.number != 0 {
 			*findSlot(e.short, word) = word

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
-	"unicode/utf8"
 
+	"lance_go/engine/internal/index/text/analysis/icu"
 	"lance_go/engine/internal/index/text/analysis/jieba"
 )
 
@@ -27,7 +27,7 @@ func (w *words) add(start, end int) { w.bounds = append(w.bounds, uint32(start),
 var splitters = map[string]func(*Analyzer, *words, []byte){
 	Simple:     func(_ *Analyzer, w *words, text []byte) { w.bounds = splitSimple(text, 0, w.bounds) },
 	Whitespace: func(_ *Analyzer, w *words, text []byte) { w.bounds = splitWhitespace(text, w.bounds) },
-	NGram:      func(a *Analyzer, w *words, text []byte) { w.bounds = a.splitNGrams(text, w.bounds) },
+	NGram:      splitNGrams,
 	Raw:        func(_ *Analyzer, w *words, text []byte) { w.add(0, len(text)) },
 	ICU:        splitICU,
 	ICUSplit:   splitICUAndSimple,
@@ -89,7 +89,7 @@ func wideLetters(text []byte, wide uint64) (mask, overhang uint64) {
 	set := wordCharacters()
 	for wide != 0 {
 		at := bits.TrailingZeros64(wide)
-		character, size := utf8.DecodeRune(text[at:])
+		character, size := icu.Decode(text, at)
 		span := uint64(1)<<size - 1
 		if set.has(character) {
 			mask |= span << at
@@ -131,24 +131,27 @@ func splitWhitespace(text []byte, bounds []uint32) []uint32 {
 }
 
 // splitNGrams cuts through spaces and punctuation too.
-func (a *Analyzer) splitNGrams(text []byte, bounds []uint32) []uint32 {
-	shortest, longest := a.options.MinNGram, min(a.options.MaxNGram, a.tooLong)
-	for start := 0; start < len(text); start = nextCharacter(text, start) {
-		for length, end := 1, start; length <= longest && end < len(text); length++ {
-			if end = nextCharacter(text, end); length >= shortest {
-				bounds = append(bounds, uint32(start), uint32(end))
-			}
-		}
-		if a.options.PrefixOnly {
-			break
+func splitNGrams(a *Analyzer, w *words, text []byte) {
+	if len(text) == 0 {
+		return
+	}
+	// Where each character starts, and then the end. No branch depends on a character's length.
+	starts, count := slices.Grow(w.breaks[:0], len(text)+1)[:len(text)+1], 1
+	starts[0] = 0
+	for at, c := range text[1:] {
+		starts[count] = uint32(at + 1)
+		count += int(uint32(c&0xC0^0x80)+0xFF) >> 8
+	}
+	starts[count], w.breaks = uint32(len(text)), starts
+	shortest, longest, firsts := max(a.options.MinNGram, 1), min(a.options.MaxNGram, a.tooLong), count
+	if a.options.PrefixOnly {
+		firsts = 1
+	}
+	bounds := w.bounds
+	for first, start := range starts[:firsts] {
+		for length := shortest; length <= min(longest, count-first); length++ {
+			bounds = append(bounds, start, starts[first+length])
 		}
 	}
-	return bounds
-}
-
-func nextCharacter(text []byte, at int) int {
-	for at++; at < len(text) && !utf8.RuneStart(text[at]); {
-		at++
-	}
-	return at
+	w.bounds = bounds
 }

@@ -107,3 +107,10 @@ func isUpper(c rune) bool {
 func isLower(c rune) bool {
 	return unicode.IsLower(c) || c >= utf8.RuneSelf && unicode.Is(unicode.Other_Lowercase, c)
 }
+
+func nextCharacter(text []byte, at int) int {
+	for at++; at < len(text) && !utf8.RuneStart(text[at]); {
+		at++
+	}
+	return at
+}

@@ -10,10 +10,12 @@ import (
 
 // splitICU keeps the pieces between word breaks that have a letter or a number.
 func splitICU(_ *Analyzer, w *words, text []byte) {
+	set := wordCharacters()
 	for at := 0; at < len(text); {
-		w.breaks = icu.AppendBreaks(w.breaks[:0], text, at)
+		w.breaks = icu.AppendManyBreaks(w.breaks[:0], text, at)
 		for _, end := range w.breaks {
-			if runEnd(text[:end], at, false) < int(end) {
+			first, size := icu.Decode(text[:end], at)
+			if set.has(first) || at+size < int(end) && runEnd(text[:end], at+size, false) < int(end) {
 				w.add(at, int(end))
 			}
 			at = int(end)
@@ -80,7 +82,7 @@ func asciiLength(text []byte) (length int) {
 func runEnd(text []byte, at int, ofLetters bool) int {
 	set := wordCharacters()
 	for at < len(text) {
-		character, size := utf8.DecodeRune(text[at:])
+		character, size := icu.Decode(text, at)
 		if set.has(character) != ofLetters {
 			break
 		}

@@ -20,20 +20,39 @@ func stopWordsOf(name string) []string {
 	return nil
 }
 
-func (o Options) stopWords() map[string]bool {
+// wordSet turns away most other words by their ends and length, which is quicker than hashing them.
+type wordSet struct {
+	words map[string]bool
+	sieve [128]uint64
+}
+
+func sieveBit[T string | []byte](word T) (at int, mask uint64) {
+	if len(word) == 0 {
+		return 0, 1
+	}
+	return int(word[0]) % 128, 1 << ((int(word[len(word)-1]) + 27*len(word)) % 64)
+}
+
+func (s *wordSet) has(word []byte) bool {
+	at, mask := sieveBit(word)
+	return s.sieve[at]&mask != 0 && s.words[string(word)]
+}
+
+func (o Options) stopWords() (set wordSet) {
 	words := o.CustomStopWords
 	switch {
 	case !o.RemoveStopWords:
-		return nil
+		return set
 	case words != nil:
 	case o.Tokenizer == ICU || o.Tokenizer == ICUSplit:
 		words = stopWordsOf(ICU)
 	default:
 		words = stopWordsOf(o.Language)
 	}
-	set := make(map[string]bool, len(words))
+	set.words = make(map[string]bool, len(words))
 	for _, word := range words {
-		set[word] = true
+		at, mask := sieveBit(word)
+		set.words[word], set.sieve[at] = true, set.sieve[at]|mask
 	}
 	return set
 }

@@ -63,6 +63,7 @@ type Encoder struct {
 	PositionOffsets []uint32
 
 	lengths     Lengths
+	rarities    [32]float32 // by the length of a list, or 0
 	block, span frontier
 	spans       Blobs
 	gaps        []uint32
@@ -72,6 +73,7 @@ type Encoder struct {
 // Reset prepares for lists of documents of these lengths, and keeps the encoder's memory.
 func (e *Encoder) Reset(lengths Lengths) {
 	e.lengths = lengths
+	clear(e.rarities[:])
 	e.Blocks.reset()
 	e.Impacts.reset()
 	e.Positions.reset()
@@ -82,7 +84,7 @@ func (e *Encoder) Reset(lengths Lengths) {
 // Add encodes a list that is not empty.
 func (e *Encoder) Add(list *Plain) error {
 	count := len(list.Documents)
-	rarity := Rarity(int64(count), int64(len(e.lengths.Of)))
+	rarity := e.rarity(count)
 	var best float32
 	e.spans.reset()
 	for start := 0; start < count; start += BlockSize {
@@ -110,23 +112,43 @@ func (e *Encoder) Add(list *Plain) error {
 	return e.addPositions(list)
 }
 
+// rarity remembers its results for short lists, which most are.
+func (e *Encoder) rarity(count int) float32 {
+	if count >= len(e.rarities) {
+		return Rarity(int64(count), int64(len(e.lengths.Of)))
+	}
+	if e.rarities[count] == 0 {
+		e.rarities[count] = Rarity(int64(count), int64(len(e.lengths.Of)))
+	}
+	return e.rarities[count]
+}
+
 func appendBlock(out []byte, documents, frequencies []uint32) []byte {
+	if len(documents) < BlockSize {
+		previous := uint32(0)
+		for _, document := range documents {
+			out, previous = binary.AppendUvarint(out, uint64(document-previous)), document
+		}
+		return appendVarints(out, frequencies)
+	}
 	var gaps Group
 	previous := documents[0]
 	for i, document := range documents {
 		gaps[i%BlockSize], previous = document-previous, document
-	}
-	if len(documents) < BlockSize {
-		gaps[0] = documents[0]
-		return appendVarints(appendVarints(out, gaps[:len(documents)]), frequencies)
 	}
 	out = binary.LittleEndian.AppendUint32(out, documents[0])
 	return appendPacked(appendPacked(out, &gaps), (*Group)(frequencies))
 }
 
 func (e *Encoder) addImpacts(impacts []impact, lastDocument uint32, endsSpan bool) {
+	start := len(e.Impacts.Data)
 	e.Impacts.Data = appendImpacts(e.Impacts.Data, lastDocument, impacts)
 	e.Impacts.end()
+	if endsSpan && e.span.isEmpty() { // The block is the whole span.
+		e.spans.Data = append(e.spans.Data, e.Impacts.Data[start:]...)
+		e.spans.end()
+		return
+	}
 	for _, i := range impacts {
 		e.span.add(i.frequency, i.length)
 	}

@@ -17,6 +17,7 @@ type frontier struct {
 	seen      uint64
 	frequent  []impact // beyond the table
 	best      []impact
+	others    [BlockSize]impact // room for addBlock
 }
 
 func (f *frontier) add(frequency, length uint32) {
@@ -28,11 +29,12 @@ func (f *frontier) add(frequency, length uint32) {
 	}
 }
 
+func (f *frontier) isEmpty() bool { return f.seen == 0 && len(f.frequent) == 0 }
+
 func (f *frontier) addBlock(frequencies, lengths []uint32) {
 	// Most frequencies are 1. Keeping those out of the table saves a chain of loads that wait for stores.
 	var once uint32
-	var others [BlockSize]impact
-	count := 0
+	others, count := &f.others, 0
 	for i, frequency := range frequencies {
 		length := lengths[i]
 		others[count%BlockSize] = impact{frequency, length}
@@ -58,9 +60,11 @@ func (f *frontier) take() []impact {
 			f.best = append(f.best, candidate)
 		}
 	}
-	slices.SortFunc(f.frequent, func(x, y impact) int {
-		return cmp.Or(cmp.Compare(y.frequency, x.frequency), cmp.Compare(x.length, y.length))
-	})
+	if len(f.frequent) > 1 {
+		slices.SortFunc(f.frequent, func(x, y impact) int {
+			return cmp.Or(cmp.Compare(y.frequency, x.frequency), cmp.Compare(x.length, y.length))
+		})
+	}
 	for _, candidate := range f.frequent {
 		keep(candidate)
 	}

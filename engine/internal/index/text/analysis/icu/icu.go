@@ -8,7 +8,6 @@ import (
 	_ "embed"
 	"sync/atomic"
 	"unicode/utf16"
-	"unicode/utf8"
 )
 
 var (
@@ -36,10 +35,30 @@ func AppendBreaks(breaks []uint32, text []byte, at int) []uint32 {
 	if !needsDictionary {
 		return append(breaks, uint32(start))
 	}
+	return appendUnspaced(breaks, text, start)
+}
+
+// AppendManyBreaks is AppendBreaks for a caller that wants them all.
+func AppendManyBreaks(breaks []uint32, text []byte, at int) []uint32 {
+	const enough = 256
+	for at < len(text) && len(breaks) < enough {
+		start, needsDictionary := wordRules.nextBreak(text, at)
+		if needsDictionary {
+			breaks = appendUnspaced(breaks, text, start)
+		} else {
+			breaks = append(breaks, uint32(start))
+		}
+		at = int(breaks[len(breaks)-1])
+	}
+	return breaks
+}
+
+// appendUnspaced cuts the characters from start on that need a dictionary.
+func appendUnspaced(breaks []uint32, text []byte, start int) []uint32 {
 	var words *trie
 	end := start
 	for end < len(text) {
-		character, size := utf8.DecodeRune(text[end:])
+		character, size := Decode(text, end)
 		if wordRules.classOf(character) != wordRules.unspaced {
 			break
 		}
@@ -91,7 +110,7 @@ func appendWords(breaks []uint32, words *trie, text []byte, start int) []uint32 
 	var reached place
 	longest, clusterEnd := 0, 0
 	for at := start; at < len(text); {
-		character, size := utf8.DecodeRune(text[at:])
+		character, size := Decode(text, at)
 		at += size
 		var found outcome
 		reached, found = words.stepCharacter(reached, character)
@@ -126,9 +145,10 @@ func appendWords(breaks []uint32, words *trie, text []byte, start int) []uint32 
 	return breaks
 }
 
-// firstSteps remembers where each character leads from the root of the Chinese and Japanese trie, whose branch
-// there has thousands of edges. An entry is the place<<3 | the outcome<<1 | 1.
-var firstSteps [1 << 16]atomic.Uint32
+// steps remembers some of those taken in the Chinese and Japanese trie, whose first branches have thousands of edges.
+//
+//	| 20 bits: from | 16: character | 20: to | 5: what is left of its run | 2: outcome | 1 |
+var steps [1 << 16]atomic.Uint64
 
 func (t *trie) stepCharacter(from place, character rune) (place, outcome) {
 	switch {
@@ -138,14 +158,16 @@ func (t *trie) stepCharacter(from place, character rune) (place, outcome) {
 			return t.step(next, int(low))
 		}
 		return from, nothing
-	case from.at != 0 || t != &chineseJapanese:
+	case from.leftOfRun != 0 || t != &chineseJapanese:
 		return t.step(from, int(character))
 	}
-	known := firstSteps[character].Load()
-	if known == 0 {
+	key := uint64(from.at)<<16 | uint64(character)
+	slot := &steps[uint16(from.at*40503)^uint16(character)]
+	known := slot.Load()
+	if known>>28 != key || known == 0 {
 		next, found := t.step(from, int(character))
-		known = uint32(next.at)<<3 | uint32(found)<<1 | 1
-		firstSteps[character].Store(known)
+		known = key<<28 | uint64(next.at)<<8 | uint64(next.leftOfRun)<<3 | uint64(found)<<1 | 1
+		slot.Store(known)
 	}
-	return place{at: int(known >> 3)}, outcome(known >> 1 & 3)
+	return place{int(known >> 8 & (1<<20 - 1)), int(known >> 3 & 31)}, outcome(known >> 1 & 3)
 }

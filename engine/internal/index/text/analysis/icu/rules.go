@@ -2,6 +2,7 @@ package icu
 
 import (
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -32,11 +33,26 @@ const (
 )
 
 func (r *rules) classAt(text []byte, at int) (class, next int) {
-	if text[at] < utf8.RuneSelf {
-		return int(r.classes[text[at]]), at + 1
-	}
-	character, size := utf8.DecodeRune(text[at:])
+	character, size := Decode(text, at)
 	return r.classOf(character), at + size
+}
+
+// Decode is utf8.DecodeRune at a place, but quicker for Chinese.
+func Decode(text []byte, at int) (character rune, size int) {
+	if text[at] < utf8.RuneSelf {
+		return rune(text[at]), 1
+	}
+	return decodeWide(text[at:])
+}
+
+func decodeWide(text []byte) (character rune, size int) {
+	if len(text) >= 3 && text[0]&0xF0 == 0xE0 && (text[1]^0x80)|(text[2]^0x80) < 0x40 {
+		character = rune(text[0]&0x0F)<<12 | rune(text[1]&0x3F)<<6 | rune(text[2]&0x3F)
+		if character >= 0x800 && !utf16.IsSurrogate(character) {
+			return character, 3
+		}
+	}
+	return utf8.DecodeRune(text)
 }
 
 func (r *rules) classOf(character rune) int {
@@ -47,7 +63,10 @@ func (r *rules) classOf(character rune) int {
 func (r *rules) nextBreak(text []byte, at int) (place int, needsDictionary bool) {
 	left, next := r.classAt(text, at)
 	for next < len(text) {
-		right, after := r.classAt(text, next)
+		right, after := int(r.classes[text[next]]), next+1
+		if text[next] >= utf8.RuneSelf {
+			right, after = r.classAt(text, next)
+		}
 		switch {
 		case right == r.unspaced && left == right:
 			return at, true
