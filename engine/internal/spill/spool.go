@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
@@ -164,7 +165,8 @@ func (r *Reader) Next(ctx context.Context) (batch arrow.RecordBatch, err error) 
 	default:
 		err = sched.Wait(ctx, func() (err error) {
 			if r.stream == nil {
-				if r.stream, err = ipc.NewReader(r.source, ipc.WithAllocator(mem.Allocator), ipc.WithBodySizeLimit(0)); err != nil {
+				r.stream, err = ipc.NewReader(r.source, ipc.WithAllocator(unzeroed{mem.Allocator}), ipc.WithBodySizeLimit(0))
+				if err != nil {
 					return err
 				}
 			}
@@ -181,6 +183,11 @@ func (r *Reader) Next(ctx context.Context) (batch arrow.RecordBatch, err error) 
 	batch.Retain()
 	return batch, nil
 }
+
+// unzeroed serves a stream's reader, which fills all that it allocates.
+type unzeroed struct{ memory.Allocator }
+
+func (unzeroed) Allocate(size int) []byte { return mem.Alloc(size) }
 
 // Close frees the reader.
 func (r *Reader) Close() {

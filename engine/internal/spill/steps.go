@@ -117,8 +117,10 @@ func (o *output) drain(ctx context.Context, use func(context.Context, arrow.Reco
 		ready := o.queue
 		o.queue = nil
 		err := o.refill(ctx, func(ctx context.Context) (err error) {
-			for i := 0; i < len(ready) && err == nil; i++ {
-				err = use(ctx, ready[i])
+			for len(ready) > 0 && err == nil {
+				batch, _ := pop(&ready)
+				err = use(ctx, batch)
+				batch.Release()
 			}
 			return err
 		})
