@@ -99,49 +99,15 @@ func (b *Builder) AppendNested(s *Shape, rep, def []uint16) error {
 	if b.Slots+len(rep) > math.MaxInt32 {
 		return values.ErrTooLarge
 	}
-	// Most levels are a valid item that goes on with its list. They need no step of their own.
-	var rooms [2]wordRoom
-	events, unusual := above(&rooms[0], rep, 0), above(&rooms[1], def, 0)
 	b.makeRoom(s, len(rep), def != nil)
-	if s.MaxRep == 1 && s.MaxSlotDef == 0 && len(s.nullable) <= 1 {
-		return b.appendSimpleLists(s, len(rep), events, unusual, def)
+	switch {
+	case len(rep) == 0:
+		return nil
+	case s.MaxRep == 1 && s.MaxSlotDef == 0 && len(s.nullable) <= 1:
+		var rooms [2]wordRoom
+		return b.appendSimpleLists(s, len(rep), above(&rooms[0], rep, 0), above(&rooms[1], def, 0), def)
 	}
-	slot := b.Slots // of level 0, less the levels so far that have no slot
-	for w, word := range events {
-		var odd uint64
-		if def != nil {
-			odd = unusual[w]
-		}
-		for word |= odd; word != 0; word &= word - 1 {
-			i := 64*w + bits.TrailingZeros64(word)
-			var means meaning
-			if odd&word&-word != 0 {
-				if def[i] > s.MaxDef {
-					return ErrBadLevels
-				}
-				means = s.meanings[def[i]]
-			}
-			group := int(rep[i])
-			if group > len(b.starts) || group < means.group || group < len(b.starts) && b.Rows() == 0 {
-				return ErrBadLevels
-			}
-			for ; group > 1 && group >= means.group; group-- {
-				b.starts[group-1] = append(b.starts[group-1], uint32(len(b.starts[group-2])))
-			}
-			if group == 1 && means.group <= 1 {
-				b.starts[0] = append(b.starts[0], uint32(slot+i))
-			}
-			entry := slot + i
-			if means.group > 0 {
-				entry, slot = len(b.starts[means.group-1])-1, slot-1
-			}
-			for _, nullable := range s.nullable[means.firstNull:means.endNull] {
-				b.Masks[nullable.layer].Unset(entry)
-			}
-		}
-	}
-	b.Slots = slot + len(rep)
-	return nil
+	return b.appendGroups(s, rep, def)
 }
 
 // appendSimpleLists is AppendNested for one list whose items are never null, where a level with a

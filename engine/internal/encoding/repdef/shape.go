@@ -25,9 +25,9 @@ type Shape struct {
 	// MaxSlotDef is the highest definition level that has a value slot.
 	MaxSlotDef uint16
 
-	isList   []bool
-	nullable []nullableLayer
-	meanings []meaning // by definition level
+	isList    []bool
+	nullable  []nullableLayer
+	groupDefs []uint16 // for each group, the highest definition level that reaches down to it
 }
 
 type nullableLayer struct {
@@ -35,34 +35,30 @@ type nullableLayer struct {
 	def          uint16
 }
 
-// meaning says that a level ends in a group, and makes a null in these layers of Shape.nullable.
-type meaning struct{ group, firstNull, endNull int }
-
 // NewShape reads a page's layers.
 func NewShape(layers []pb.Layer) (*Shape, error) {
 	if len(layers) == 0 || len(layers) > schema.MaxDepth {
 		return nil, ErrBadLevels
 	}
-	s, firstNull := &Shape{meanings: make([]meaning, 1, 4), isList: make([]bool, len(layers))}, 0
+	s := &Shape{isList: make([]bool, len(layers))}
 	for i, layer := range layers {
 		if layer < pb.Layer_ITEM || layer > pb.Layer_LIST_WITH_BOTH {
 			return nil, errs.Unsupported.Errorf("the unknown kind of nesting %d", layer)
 		}
-		if s.isList[i] = layer != pb.Layer_ITEM && layer != pb.Layer_ITEM_WITH_NULLS; s.isList[i] {
-			s.MaxRep, firstNull = s.MaxRep+1, len(s.nullable)
+		s.isList[i] = layer != pb.Layer_ITEM && layer != pb.Layer_ITEM_WITH_NULLS
+		if s.isList[i] {
+			s.MaxRep, s.groupDefs = s.MaxRep+1, append(s.groupDefs, s.MaxDef)
 		}
-		group := int(s.MaxRep)
 		if layer == pb.Layer_ITEM_WITH_NULLS || layer == pb.Layer_LIST_WITH_NULLS || layer == pb.Layer_LIST_WITH_BOTH {
-			s.nullable = append(s.nullable, nullableLayer{i, group, uint16(len(s.meanings))})
-			s.meanings = append(s.meanings, meaning{group, firstNull, len(s.nullable)})
+			s.MaxDef++
+			s.nullable = append(s.nullable, nullableLayer{i, int(s.MaxRep), s.MaxDef})
 		}
 		if layer == pb.Layer_LIST_WITH_EMPTIES || layer == pb.Layer_LIST_WITH_BOTH {
-			s.meanings = append(s.meanings, meaning{group: group})
-		}
-		if s.MaxDef = uint16(len(s.meanings) - 1); group == 0 {
-			s.MaxSlotDef = s.MaxDef
+			s.MaxDef++
 		}
 	}
+	s.groupDefs = append(s.groupDefs, s.MaxDef)
+	s.MaxSlotDef = s.groupDefs[0]
 	return s, nil
 }
 
