@@ -10,6 +10,7 @@ import (
 	"lance_go/engine/internal/encoding/repdef"
 	"lance_go/engine/internal/encoding/values"
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 )
 
@@ -137,9 +138,8 @@ func (l *fullZip) decode(out *output, p *part) error {
 }
 
 func (l *fullZip) unzip(nesting *repdef.Builder, into *values.Builder, decoder codec.Value, fetched []byte, rows encoding.Rows) (err error) {
-	if l.controlWidth == 0 && l.lengthWidth > 0 && codec.IsPlainVariable(decoder) && into.IsVariable() {
-		nesting.Slots += rows.Len()
-		return l.unzipBytes(into, fetched, rows.Len())
+	if l.shape.MaxRep == 0 && l.controlWidth <= 1 && l.lengthWidth > 0 && codec.IsPlainVariable(decoder) && into.IsVariable() {
+		return l.unzipBytes(nesting, into, fetched, rows.Len())
 	}
 	var rep, def []uint16
 	found := 0
@@ -177,19 +177,40 @@ func (l *fullZip) unzip(nesting *repdef.Builder, into *values.Builder, decoder c
 	return nil
 }
 
-// unzipBytes is unzip for strings or bytes that have no levels and need no decoding.
-func (l *fullZip) unzipBytes(into *values.Builder, fetched []byte, rows int) error {
-	width := l.lengthWidth
-	if len(fetched) < rows*width {
+// unzipBytes is unzip for strings or bytes that are in no list and need no decoding.
+func (l *fullZip) unzipBytes(nesting *repdef.Builder, into *values.Builder, fetched []byte, rows int) error {
+	var def []uint16
+	width, leastBytes := l.lengthWidth, rows*l.lengthWidth
+	if l.controlWidth > 0 {
+		leastBytes = rows
+	}
+	if len(fetched) < leastBytes {
 		return errZip
 	}
-	if err := into.Reserve(len(fetched) - rows*width); err != nil {
+	if err := into.ReserveAtMost(len(fetched) - leastBytes); err != nil {
 		return err
 	}
+	if l.controlWidth > 0 {
+		def = mem.AllocOf[uint16](rows)
+		defer mem.FreeOf(def)
+	}
 	data, ends := into.Data, into.GrowEnds(rows)
+	limit := len(data) + len(fetched) - leastBytes
 	for i := range ends {
+		if def != nil {
+			if len(fetched) == 0 || uint16(fetched[0]) > l.shape.MaxDef {
+				return repdef.ErrBadLevels
+			}
+			def[i], fetched, ends[i] = uint16(fetched[0]), fetched[1:], uint32(len(data))
+			if def[i] > 0 {
+				continue
+			}
+		}
+		if len(fetched) < width {
+			return errZip
+		}
 		size := codec.Uint(fetched, width)
-		if size > uint64(len(fetched)-(rows-i)*width) {
+		if size > uint64(min(len(fetched)-width, limit-len(data))) {
 			return errZip
 		}
 		// Copying more than a short value spares a branch on its size.
@@ -202,9 +223,11 @@ func (l *fullZip) unzipBytes(into *values.Builder, fetched []byte, rows int) err
 		}
 		ends[i], fetched = uint32(end), value[size:]
 	}
-	if into.Data = data; len(fetched) > 0 {
+	into.Data = data
+	if len(fetched) > 0 {
 		return errZip
 	}
+	nesting.AppendFlat(l.shape, def, encoding.Span(0, rows))
 	return nil
 }
 
