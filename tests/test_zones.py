@@ -56,7 +56,7 @@ TYPES = [
     *(pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.uint8(), pa.uint32(), pa.uint64()),
     *(pa.float32(), pa.float64(), pa.bool_(), pa.date32(), pa.timestamp("ms", "UTC")),
     *(pa.decimal128(12, 2), pa.decimal128(36, 2), pa.decimal256(50, 2), pa.duration("s")),
-    *(pa.string(), pa.large_string(), pa.binary(), pa.binary(3)),
+    *(pa.string(), pa.large_string(), pa.binary(), pa.binary(3), pa.binary(16)),
     pa.dictionary(pa.int32(), pa.string()),
 ]
 

@@ -12,16 +12,19 @@ import (
 // vectors is how many a group has. Each has bounds of its own, so that no comparison waits for another.
 const vectors = 4
 
+type instruction func(...operand.Op)
+
 func main() {
-	lanes("lanes32", func(key, sign reg.VecVirtual) { build.VPSRAD(operand.Imm(31), key, sign) },
-		func(key, least, greatest reg.VecVirtual) {
-			build.VPMINSD(key, least, least)
-			build.VPMAXSD(key, greatest, greatest)
-		})
-	lanes("lanes64", func(key, sign reg.VecVirtual) {
-		build.VPXOR(sign, sign, sign)
-		build.VPCMPGTQ(key, sign, sign)
-	}, func(key, least, greatest reg.VecVirtual) {
+	byExtremes := func(lesser, greater instruction) func(key, least, greatest reg.VecVirtual) {
+		return func(key, least, greatest reg.VecVirtual) {
+			lesser(key, least, least)
+			greater(key, greatest, greatest)
+		}
+	}
+	lanes("lanes8", build.VPCMPGTB, byExtremes(build.VPMINSB, build.VPMAXSB))
+	lanes("lanes16", build.VPCMPGTW, byExtremes(build.VPMINSW, build.VPMAXSW))
+	lanes("lanes32", build.VPCMPGTD, byExtremes(build.VPMINSD, build.VPMAXSD))
+	lanes("lanes64", build.VPCMPGTQ, func(key, least, greatest reg.VecVirtual) {
 		beyond := build.YMM()
 		build.VPCMPGTQ(key, least, beyond)
 		build.VBLENDVPD(beyond, key, least, least)
@@ -38,7 +41,7 @@ func spread(name string) reg.VecVirtual {
 	return wide
 }
 
-func lanes(name string, signOf func(key, sign reg.VecVirtual), widen func(key, least, greatest reg.VecVirtual)) {
+func lanes(name string, exceeds instruction, widen func(key, least, greatest reg.VecVirtual)) {
 	build.TEXT(name, build.NOSPLIT, "func(bounds, values *byte, groups int, always, ifNegative uint64)")
 	build.Doc(name+" stores a vector of the least keys of each lane, and then one of the greatest.",
 		"A group is 128 bytes.")
@@ -47,10 +50,12 @@ func lanes(name string, signOf func(key, sign reg.VecVirtual), widen func(key, l
 	values := build.Load(build.Param("values"), build.GP64())
 	groups := build.Load(build.Param("groups"), build.GP64())
 	always, ifNegative := spread("always"), spread("ifNegative")
+	zeros := build.YMM()
+	build.VPXOR(always, always, zeros)
 	keyAt := func(vector int) reg.VecVirtual {
 		key, sign := build.YMM(), build.YMM()
 		build.VPXOR(operand.Mem{Base: values, Disp: 32 * vector}, always, key)
-		signOf(key, sign)
+		exceeds(key, zeros, sign)
 		build.VPAND(ifNegative, sign, sign)
 		build.VPXOR(sign, key, key)
 		return key

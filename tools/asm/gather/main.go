@@ -165,14 +165,16 @@ func short(width int, vector func() reg.VecVirtual) {
 	})
 }
 
-// variable copies whole vectors, since too much costs less than a branch on the length. It checks nothing.
+// variable copies whole vectors, since too much costs less than a branch on the length. It stops before a
+// value that ends past a limit, and checks nothing else.
 func variable() {
-	build.TEXT("gatherVariable", build.NOSPLIT, "func(out *byte, at uint32, ends *uint32, from *byte, offsets, picks *uint32, count int, shift uint32)")
+	build.TEXT("gatherVariable", build.NOSPLIT, "func(out *byte, at uint32, ends *uint32, from *byte, limit int, offsets, picks *uint32, count int, shift uint32) int")
 	build.Pragma("noescape")
 	out, ends, from, offsets, picks, count := load("out"), load("ends"), load("from"), load("offsets"), load("picks"), load("count")
 	at, end, start, done, bytes := build.GP64(), build.GP64(), build.GP64(), build.GP64(), build.YMM()
 	shift := build.Load(build.Param("shift"), build.GP32())
 	build.Load(build.Param("at"), end.As32())
+	limit := load("limit")
 	build.XORQ(done, done)
 
 	build.Label("value")
@@ -181,6 +183,8 @@ func variable() {
 	build.ADDL(shift, start.As32())
 	build.MOVL(operand.Mem{Base: offsets, Index: start, Scale: 4, Disp: 4}, end.As32())
 	build.MOVL(operand.Mem{Base: offsets, Index: start, Scale: 4}, start.As32())
+	build.CMPQ(end, limit)
+	build.JA(operand.LabelRef("end"))
 	build.SUBQ(start, end)
 	build.ADDQ(at, end)
 	build.MOVL(end.As32(), operand.Mem{Base: ends, Index: done, Scale: 4})
@@ -195,6 +199,9 @@ func variable() {
 	build.INCQ(done)
 	build.CMPQ(done, count)
 	build.JB(operand.LabelRef("value"))
+
+	build.Label("end")
+	build.Store(done, build.ReturnIndex(0))
 	build.VZEROUPPER()
 	build.RET()
 }

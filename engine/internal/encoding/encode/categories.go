@@ -8,6 +8,7 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/kernel/bounds"
 	"lance_go/engine/internal/mem"
 )
 
@@ -101,6 +102,9 @@ func (e *encoder) withPlainNulls(a arrow.Array) (arrow.Array, error) {
 		}
 		return e.temp.hold(column.WithChildren(a, a.DataType(), child)), nil
 	}
+	if isPlain(coded) {
+		return a, nil
+	}
 	c, err := e.categoriesOf(coded, math.MaxInt)
 	if err != nil {
 		return nil, err
@@ -112,6 +116,33 @@ func (e *encoder) withPlainNulls(a arrow.Array) (arrow.Array, error) {
 		parts.Validity = append(mem.Alloc(len(c.validity))[:0], c.validity...)
 	}
 	return e.temp.hold(parts.Array()), nil
+}
+
+// isPlain reports whether a dictionary array can be written as it is, as most can.
+func isPlain(coded *array.Dictionary) bool {
+	entries := array.MakeFromData(coded.Data().Dictionary())
+	defer entries.Release()
+	if nullCount(entries) > 0 || column.Bytes(entries) > wholeDictionaryBytes || coded.Len() == 0 {
+		return false
+	}
+	var greatest uint64
+	switch keyBits(coded) {
+	case 8:
+		greatest = greatestKey[int8](coded)
+	case 16:
+		greatest = greatestKey[int16](coded)
+	case 32:
+		greatest = greatestKey[int32](coded)
+	default:
+		greatest = greatestKey[int64](coded)
+	}
+	return greatest < uint64(entries.Len())
+}
+
+// greatestKey counts those of nulls too. One with its top bit set comes out beyond any dictionary.
+func greatestKey[T bounds.Word](coded arrow.Array) uint64 {
+	_, greatest := bounds.Words(column.Values[T](coded), bounds.Unsigned)
+	return uint64(greatest)
 }
 
 func keyBits(coded arrow.Array) int { return coded.DataType().(*arrow.DictionaryType).BitWidth() }

@@ -24,6 +24,7 @@ type shredded struct {
 	rep, def       []uint16 // nil if their maximum is 0
 	gaps           []uint32 // ascending
 	rowStarts      []uint32 // with lists only
+	nullSlots      bool     // some level that is no gap has a code
 	leaf           arrow.Array
 }
 
@@ -116,6 +117,12 @@ func (s *shredded) markNulls(validity []byte, slots int, code uint16) {
 	if validity == nil {
 		return
 	}
+	first := !s.nullSlots && len(s.gaps) == 0
+	s.nullSlots = true
+	if first {
+		codeNulls(s.def, validity, code)
+		return
+	}
 	passed := 0
 	for slot := range column.ClearBits(validity, slots) {
 		for passed < len(s.gaps) && int(s.gaps[passed]) <= slot+passed {
@@ -127,9 +134,23 @@ func (s *shredded) markNulls(validity []byte, slots int, code uint16) {
 	}
 }
 
-// presence has a bit for each slot that is not null at any depth so far. It is nil if there are no codes.
+// codeNulls sets each level to a code or to 0, by its bit. It writes whole groups of eight, into the block's slack.
+func codeNulls(def []uint16, validity []byte, code uint16) {
+	var fours [16]uint64
+	for valid := range fours {
+		for bit := range 4 {
+			fours[valid] |= uint64(^valid>>bit&1) * uint64(code) << (16 * bit)
+		}
+	}
+	eights := mem.View[[2]uint64](mem.Bytes(def))[:column.BitmapBytes(len(def))]
+	for i, valid := range validity[:len(eights)] {
+		eights[i] = [2]uint64{fours[valid&15], fours[valid>>4]}
+	}
+}
+
+// presence has a bit for each slot that is not null at any depth so far. It is nil if none is.
 func (e *encoder) presence(s *shredded) []byte {
-	if s.def == nil {
+	if !s.nullSlots {
 		return nil
 	}
 	bitmap, gaps, slot := e.temp.zeroed(column.BitmapBytes(s.slots())), s.gaps, 0
@@ -184,6 +205,7 @@ func (e *encoder) repeatLevels(s *shredded, times int) {
 // expand gives each slot as many levels as its list has items. total is their sum.
 func (e *encoder) expand(s *shredded, lengths []int64, total int, inner, empty uint16) {
 	old := *s
+	s.nullSlots = false // A null list becomes a gap.
 	s.rep = mem.View[uint16](e.temp.zeroed(2 * (total + old.count)))
 	if old.def != nil {
 		s.def = mem.View[uint16](e.temp.zeroed(2 * len(s.rep)))

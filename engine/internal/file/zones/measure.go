@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/bounds"
@@ -95,7 +96,9 @@ func (m *measurer) add(a arrow.Array) error {
 		a = column.Retyped(a, m.t)
 		defer a.Release()
 	}
-	m.bound(a)
+	if err := m.bound(a); err != nil {
+		return err
+	}
 	z := &m.zone
 	if !m.bounded || bytes.Compare(m.low, z.Low) < 0 {
 		z.Low = append(z.Low[:0], m.low...)
@@ -107,12 +110,17 @@ func (m *measurer) add(a arrow.Array) error {
 	return nil
 }
 
+// usedEntries returns the entries that some row has, each once.
 func usedEntries(coded *array.Dictionary) (arrow.Array, error) {
-	entries, keys := array.MakeFromData(coded.Data().Dictionary()), column.Keys(coded)
+	entries := array.MakeFromData(coded.Data().Dictionary())
 	defer entries.Release()
+	present, err := withoutNulls(coded)
+	if err != nil {
+		return nil, err
+	}
+	defer present.Release()
+	keys, count := column.Keys(present.(*array.Dictionary)), entries.Len()
 	defer mem.FreeOf(keys)
-	fillNulls(keys, coded)
-	count := entries.Len()
 	used, picks := mem.Zeroed(column.BitmapBytes(count)), keys[:0]
 	defer mem.Free(used)
 	for _, key := range keys {
@@ -127,50 +135,60 @@ func usedEntries(coded *array.Dictionary) (arrow.Array, error) {
 	return column.Take(entries, picks)
 }
 
-// fillNulls puts a value of the array in the place of each null.
-func fillNulls[T any](values []T, a arrow.Array) {
+func withoutNulls(a arrow.Array) (arrow.Array, error) {
 	if a.NullN() == 0 {
-		return
+		a.Retain()
+		return a, nil
 	}
 	valid := column.ValidRows(a)
 	defer mem.Free(valid)
-	var filler T
-	for row := range column.SetBits(valid, len(values)) {
-		filler = values[row]
-		break
+	data := a.Data()
+	bare := array.NewData(data.DataType(), data.Len(), append([]*memory.Buffer{nil}, data.Buffers()[1:]...), nil, 0, data.Offset())
+	if data.DataType().ID() == arrow.DICTIONARY {
+		bare.SetDictionary(data.Dictionary())
 	}
-	for row := range column.ClearBits(valid, len(values)) {
-		values[row] = filler
-	}
-}
-
-// withValues lends use the values of an array, in which nulls do not stand out.
-func withValues[T any](a arrow.Array, use func([]T)) {
-	values := column.Values[T](a)
-	if a.NullN() > 0 {
-		copied := append(mem.Alloc(len(mem.Bytes(values)))[:0], mem.Bytes(values)...)
-		defer mem.Free(copied)
-		values = mem.View[T](copied)
-		fillNulls(values, a)
-	}
-	use(values)
+	all := column.Adopt(bare)
+	defer all.Release()
+	return column.Filter(all, valid)
 }
 
 // bound sets low and high for an array that has a value.
-func (m *measurer) bound(a arrow.Array) {
+func (m *measurer) bound(a arrow.Array) error {
+	const longValue = 128
+	switch {
+	case m.t.ID() == arrow.BOOL:
+		m.boundFlags(a)
+	case m.kind == byteKeys && a.NullN() > 0 && column.Bytes(a) > longValue*int64(a.Len()):
+		// Leaving out the nulls would cost more than comparing such values one by one.
+		m.boundEach(a, column.BytesAt(a))
+	default:
+		present, err := withoutNulls(a)
+		if err != nil {
+			return err
+		}
+		defer present.Release()
+		m.boundPresent(present)
+	}
+	return nil
+}
+
+// boundPresent is bound for an array without nulls.
+func (m *measurer) boundPresent(a arrow.Array) {
 	switch id := m.t.ID(); {
 	case id == arrow.STRING || id == arrow.BINARY:
-		boundText[int32](m, a)
+		boundText(m, column.StringsOf[int32](a), a.Len())
 	case id == arrow.LARGE_STRING || id == arrow.LARGE_BINARY:
-		boundText[int64](m, a)
+		boundText(m, column.StringsOf[int64](a), a.Len())
 	case id == arrow.FIXED_SIZE_BINARY:
-		m.boundEach(a, column.BytesAt(a))
+		m.boundFixedBytes(a)
 	case id == arrow.DECIMAL128:
-		withValues(a, m.boundWides)
+		m.boundWides(column.Values[bounds.Wide](a))
+	case id == arrow.DECIMAL256:
+		m.boundWidest(a)
 	case m.kind == decimalKeys:
 		encode, key := column.KeyEncoder(a), []byte(nil)
 		m.boundEach(a, func(row int) []byte { key = encode(key[:0], row); return key })
-	case id == arrow.BOOL || id == arrow.FLOAT16:
+	case id == arrow.FLOAT16:
 		m.boundOrderWords(a)
 	case m.width == 1:
 		boundWords[int8](m, a)
@@ -183,30 +201,72 @@ func (m *measurer) bound(a arrow.Array) {
 	}
 }
 
+func (m *measurer) boundFlags(a arrow.Array) {
+	set, valid := column.TrueRows(a), column.ValidRows(a)
+	defer mem.Free(set)
+	defer mem.Free(valid)
+	column.AndBits(set, valid)
+	count := column.CountBits(set, a.Len())
+	m.setWords(uint64(count/(a.Len()-a.NullN())), uint64(min(count, 1)))
+}
+
+func (m *measurer) boundFixedBytes(a arrow.Array) {
+	width, offsets := a.DataType().(*arrow.FixedSizeBinaryType).ByteWidth, mem.AllocOf[int64](a.Len()+1)
+	defer mem.FreeOf(offsets)
+	for i := range offsets {
+		offsets[i] = int64((a.Data().Offset() + i) * width)
+	}
+	text := column.Strings[int64]{Offsets: offsets}
+	if width > 0 {
+		text.Data = a.Data().Buffers()[1].Bytes()
+	}
+	boundText(m, text, a.Len())
+}
+
+// boundWidest makes keys of only the least and the greatest decimal of 256 bits.
+func (m *measurer) boundWidest(a arrow.Array) {
+	less := func(x, y *[4]uint64) bool {
+		_, borrow := bits.Sub64(x[0], y[0], 0)
+		_, borrow = bits.Sub64(x[1], y[1], borrow)
+		_, borrow = bits.Sub64(x[2], y[2], borrow)
+		_, borrow = bits.Sub64(x[3]^1<<63, y[3]^1<<63, borrow)
+		return borrow != 0
+	}
+	values, least, greatest := column.Values[[4]uint64](a), 0, 0
+	for row := range values {
+		if less(&values[row], &values[least]) {
+			least = row
+		} else if less(&values[greatest], &values[row]) {
+			greatest = row
+		}
+	}
+	encode := column.KeyEncoder(a)
+	m.low, m.high = encode(m.low[:0], least), append(encode(m.high[:0], greatest), 0)
+}
+
 func (m *measurer) setWords(least, greatest uint64) {
 	m.low = binary.BigEndian.AppendUint64(m.low[:0], least)
 	m.high = append(binary.BigEndian.AppendUint64(m.high[:0], greatest), 0)
 }
 
 func boundWords[T bounds.Word](m *measurer, a arrow.Array) {
-	withValues(a, func(words []T) {
-		switch m.kind {
-		case signedKeys:
-			least, greatest := bounds.Words(words, bounds.Signed)
-			m.setWords(column.SignedWord(int64(least)), column.SignedWord(int64(greatest)))
-		case unsignedKeys:
-			least, greatest := bounds.Words(words, bounds.Unsigned)
-			mask := uint64(math.MaxUint64) >> (64 - 8*m.width)
-			m.setWords(uint64(least)&mask, uint64(greatest)&mask)
-		default:
-			least, greatest := bounds.Words(words, bounds.Float)
-			if low := floatWord(least, m.width); low != column.NaNWord {
-				m.setWords(low, floatWord(greatest, m.width))
-			} else { // A NaN with a sign hides the least number.
-				m.boundOrderWords(a)
-			}
+	words := column.Values[T](a)
+	switch m.kind {
+	case signedKeys:
+		least, greatest := bounds.Words(words, bounds.Signed)
+		m.setWords(column.SignedWord(int64(least)), column.SignedWord(int64(greatest)))
+	case unsignedKeys:
+		least, greatest := bounds.Words(words, bounds.Unsigned)
+		mask := uint64(math.MaxUint64) >> (64 - 8*m.width)
+		m.setWords(uint64(least)&mask, uint64(greatest)&mask)
+	default:
+		least, greatest := bounds.Words(words, bounds.Float)
+		if low := floatWord(least, m.width); low != column.NaNWord {
+			m.setWords(low, floatWord(greatest, m.width))
+		} else { // A NaN with a sign hides the least number.
+			m.boundOrderWords(a)
 		}
-	})
+	}
 }
 
 func floatWord[T bounds.Word](word T, width byte) uint64 {
@@ -220,7 +280,6 @@ func (m *measurer) boundOrderWords(a arrow.Array) {
 	words := mem.AllocOf[uint64](a.Len())
 	defer mem.FreeOf(words)
 	column.OrderWords(a, words)
-	fillNulls(words, a)
 	least, greatest := bounds.Words(mem.View[int64](mem.Bytes(words)), bounds.Unsigned)
 	m.setWords(uint64(least), uint64(greatest))
 }
@@ -261,32 +320,16 @@ func (m *measurer) boundEach(a arrow.Array, keyOf func(row int) []byte) {
 }
 
 // boundText compares a word of each value, not the whole. Where the values begin alike, it goes on to a later word.
-func boundText[O int32 | int64](m *measurer, a arrow.Array) {
-	text := column.StringsOf[O](a)
-	offsets, nullsWeigh := text.Offsets[:a.Len()+1], false
-	if a.NullN() > 0 {
-		valid := column.ValidRows(a)
-		defer mem.Free(valid)
-		kept := mem.AllocOf[O](len(offsets))[:0]
-		defer mem.FreeOf(kept)
-		var end O
-		for row := range column.SetBits(valid, a.Len()) {
-			nullsWeigh = nullsWeigh || len(kept) > 0 && offsets[row] != end
-			kept, end = append(kept, offsets[row]), offsets[row+1]
-		}
-		offsets = append(kept, end)
-	}
-	if nullsWeigh { // Their bytes would pass for the ends of other values.
-		m.boundEach(a, column.BytesAt(a))
-		return
-	}
+func boundText[O int32 | int64](m *measurer, text column.Strings[O], rows int) {
+	offsets := text.Offsets[:rows+1]
 	m.low, m.high = m.low[:0], m.high[:0]
 	for {
 		skip := len(m.low)
 		least, greatest := bounds.Text(text.Data, offsets, skip)
 		m.low, m.high = binary.BigEndian.AppendUint64(m.low, least), binary.BigEndian.AppendUint64(m.high, greatest)
 		shared := bits.LeadingZeros64(least^greatest) / 8
-		if shared < 4 || greatest == 0 || skip+shared > mostSharedBytes {
+		ended := greatest == 0 && skip+8 >= int(m.width)
+		if shared < 4 || ended || skip+shared > mostSharedBytes {
 			break
 		}
 		m.low, m.high = m.low[:skip+shared], m.high[:skip+shared]

@@ -40,7 +40,7 @@ func Words[T Word](words []T, order Order) (least, greatest T) {
 		f.ifNegative = ^sign
 	}
 	least, greatest = ^sign, sign
-	var room [16]T
+	var room twoVectors
 	keys, done := byLanes(&room, words, f)
 	for _, key := range keys {
 		least, greatest = min(least, key), max(greatest, key)
@@ -52,21 +52,29 @@ func Words[T Word](words []T, order Order) (least, greatest T) {
 	return f.apply(least), f.apply(greatest)
 }
 
+type twoVectors [8]uint64
+
 // byLanes returns the least key of each lane and then the greatest, and how many words that covers.
-func byLanes[T Word](room *[16]T, words []T, f flips[T]) (keys []T, done int) {
+func byLanes[T Word](room *twoVectors, words []T, f flips[T]) (keys []T, done int) {
 	size := int(unsafe.Sizeof(words[0]))
 	groups := len(words) * size / groupBytes
-	if !cpu.AVX2 || size < 4 || groups == 0 {
+	if !cpu.AVX2 || groups == 0 {
 		return nil, 0
 	}
+	mask := uint64(math.MaxUint64) >> (64 - 8*size)
+	always, ifNegative := uint64(f.always)&mask*(math.MaxUint64/mask), uint64(f.ifNegative)&mask*(math.MaxUint64/mask)
 	into, from := (*byte)(unsafe.Pointer(room)), (*byte)(unsafe.Pointer(&words[0]))
-	if size == 4 {
-		const twice = 1<<32 + 1
-		lanes32(into, from, groups, uint64(uint32(f.always))*twice, uint64(uint32(f.ifNegative))*twice)
-	} else {
-		lanes64(into, from, groups, uint64(f.always), uint64(f.ifNegative))
+	switch size {
+	case 1:
+		lanes8(into, from, groups, always, ifNegative)
+	case 2:
+		lanes16(into, from, groups, always, ifNegative)
+	case 4:
+		lanes32(into, from, groups, always, ifNegative)
+	default:
+		lanes64(into, from, groups, always, ifNegative)
 	}
-	return room[:64/size], groups * groupBytes / size
+	return unsafe.Slice((*T)(unsafe.Pointer(room)), 64/size), groups * groupBytes / size
 }
 
 // Wide is a signed integer of 128 bits.
@@ -82,7 +90,7 @@ func (w Wide) less(other Wide) bool {
 // Wides returns the least and the greatest of some integers of 128 bits.
 func Wides(values []Wide) (least, greatest Wide) {
 	least, greatest = values[0], values[0]
-	var room [16]int64
+	var room twoVectors
 	keys, done := byLanes(&room, unsafe.Slice((*int64)(unsafe.Pointer(&values[0])), 2*len(values)), flips[int64]{})
 	// The lanes hold low and high halves in turn. The low ones decide alone if all are small and not negative.
 	if done > 0 && keys[1]|keys[3]|keys[5]|keys[7] == 0 && keys[0]|keys[2] >= 0 {

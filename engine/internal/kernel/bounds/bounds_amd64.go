@@ -2,6 +2,18 @@
 
 package bounds
 
+// lanes8 stores a vector of the least keys of each lane, and then one of the greatest.
+// A group is 128 bytes.
+//
+//go:noescape
+func lanes8(bounds *byte, values *byte, groups int, always uint64, ifNegative uint64)
+
+// lanes16 stores a vector of the least keys of each lane, and then one of the greatest.
+// A group is 128 bytes.
+//
+//go:noescape
+func lanes16(bounds *byte, values *byte, groups int, always uint64, ifNegative uint64)
+
 // lanes32 stores a vector of the least keys of each lane, and then one of the greatest.
 // A group is 128 bytes.
 //

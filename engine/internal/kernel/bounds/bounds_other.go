@@ -3,4 +3,4 @@
 package bounds
 
 // cpu.AVX2 is false here, so these never run.
-var lanes32, lanes64 func(bounds, values *byte, groups int, always, ifNegative uint64)
+var lanes8, lanes16, lanes32, lanes64 func(bounds, values *byte, groups int, always, ifNegative uint64)

@@ -15,7 +15,7 @@ import (
 func checkWords[T Word](t *testing.T, order Order, compare func(a, b T) int) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(1, 2))
-	for n := 1; n < 150; n++ {
+	for n := 1; n < 400; n++ {
 		words := make([]T, n)
 		for i := range words {
 			words[i] = T(random.Uint64() &^ (1<<29 | 1<<61)) // No float is NaN.
@@ -27,6 +27,8 @@ func checkWords[T Word](t *testing.T, order Order, compare func(a, b T) int) {
 
 func TestWordsAtEveryLength(t *testing.T) {
 	checkWords(t, Signed, cmp.Compare[int8])
+	checkWords(t, Signed, cmp.Compare[int16])
+	checkWords(t, Unsigned, func(a, b int8) int { return cmp.Compare(uint8(a), uint8(b)) })
 	checkWords(t, Signed, cmp.Compare[int32])
 	checkWords(t, Signed, cmp.Compare[int64])
 	checkWords(t, Unsigned, func(a, b int16) int { return cmp.Compare(uint16(a), uint16(b)) })

@@ -89,18 +89,27 @@ func Size(offsets []uint32, limit int, picks []uint32, shift uint32) (total int,
 // and out must have that much room and mem.Slack more.
 func Variable(out []byte, ends []uint32, from []byte, offsets, picks []uint32, shift uint32) []byte {
 	ends = ends[:len(picks)]
-	// The assembly reads and writes up to a vector past each value.
-	if cpu.AVX2 && len(picks) > 0 && cap(from)-len(from) >= mem.Slack {
-		gatherVariable(unsafe.SliceData(out), uint32(len(out)), &ends[0], unsafe.SliceData(from), &offsets[0], &picks[0], len(picks), shift)
-		return out[:ends[len(picks)-1]]
-	}
-	for i, pick := range picks {
-		bounds := offsets[pick+shift:][:2]
+	for i := 0; i < len(picks); i++ {
+		// The assembly reads and writes up to a vector past each value, and stops at one that is too near the end for that.
+		if cpu.AVX2 && cap(from) >= vectorBytes {
+			done := gatherVariable(unsafe.SliceData(out), uint32(len(out)), &ends[i], unsafe.SliceData(from), cap(from)-vectorBytes,
+				&offsets[0], &picks[i], len(picks)-i, shift)
+			if done > 0 {
+				i += done
+				out = out[:ends[i-1]]
+			}
+			if i == len(picks) {
+				break
+			}
+		}
+		bounds := offsets[picks[i]+shift:][:2]
 		out = append(out, from[bounds[0]:bounds[1]]...)
 		ends[i] = uint32(len(out))
 	}
 	return out
 }
+
+const vectorBytes = 32
 
 // ShortValue is the longest value that one move copies.
 const ShortValue = 28

@@ -18,7 +18,7 @@ func gatherShort16(out *byte, at uint32, ends *uint32, from *byte, picks *uint32
 func gatherShort32(out *byte, at uint32, ends *uint32, from *byte, picks *uint32, count int, last uint32) int
 
 //go:noescape
-func gatherVariable(out *byte, at uint32, ends *uint32, from *byte, offsets *uint32, picks *uint32, count int, shift uint32)
+func gatherVariable(out *byte, at uint32, ends *uint32, from *byte, limit int, offsets *uint32, picks *uint32, count int, shift uint32) int
 
 //go:noescape
 func gatherPieces(out *byte, room int, sources *[]byte, sourceCount int, pieces *int, count int) (left int, roomLeft int)

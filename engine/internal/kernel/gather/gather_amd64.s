@@ -409,17 +409,18 @@ end:
 	VZEROUPPER
 	RET
 
-// func gatherVariable(out *byte, at uint32, ends *uint32, from *byte, offsets *uint32, picks *uint32, count int, shift uint32)
+// func gatherVariable(out *byte, at uint32, ends *uint32, from *byte, limit int, offsets *uint32, picks *uint32, count int, shift uint32) int
 // Requires: AVX
-TEXT ·gatherVariable(SB), NOSPLIT, $0-60
+TEXT ·gatherVariable(SB), NOSPLIT, $0-80
 	MOVQ out+0(FP), AX
 	MOVQ ends+16(FP), CX
 	MOVQ from+24(FP), DX
-	MOVQ offsets+32(FP), BX
-	MOVQ picks+40(FP), SI
-	MOVQ count+48(FP), DI
-	MOVL shift+56(FP), R12
+	MOVQ offsets+40(FP), BX
+	MOVQ picks+48(FP), SI
+	MOVQ count+56(FP), DI
+	MOVL shift+64(FP), R12
 	MOVL at+8(FP), R9
+	MOVQ limit+32(FP), R13
 	XORQ R11, R11
 
 value:
@@ -428,6 +429,8 @@ value:
 	ADDL R12, R10
 	MOVL 4(BX)(R10*4), R9
 	MOVL (BX)(R10*4), R10
+	CMPQ R9, R13
+	JA   end
 	SUBQ R10, R9
 	ADDQ R8, R9
 	MOVL R9, (CX)(R11*4)
@@ -442,6 +445,9 @@ vector:
 	INCQ    R11
 	CMPQ    R11, DI
 	JB      value
+
+end:
+	MOVQ R11, ret+72(FP)
 	VZEROUPPER
 	RET
 
