@@ -6,6 +6,7 @@ import zlib
 import lance
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from lance.file import LanceFileReader
 
@@ -162,6 +163,19 @@ def test_shapes_at_the_limits_of_a_chunk(tmp_path, column):
         for module in (lance, lance_go):
             got = module.dataset(tmp_path / version).to_table()
             assert got["c"].to_pylist() == column.to_pylist()
+
+
+@pytest.mark.parametrize("version", ["2.1", "2.2"])
+@pytest.mark.parametrize("kind", [pa.binary(), pa.large_binary()])
+def test_the_bytes_of_a_masked_value_stay_out_of_the_file(tmp_path, version, kind):
+    plain = pa.array([b"secret" if n % 3 == 0 else b"%d" % n for n in range(1000)], kind)
+    shown = pa.array([n % 3 > 0 for n in range(1000)])
+    masked = pa.Array.from_buffers(kind, 1000, [shown.buffers()[1], *plain.buffers()[1:]])
+    inner = pa.StructArray.from_arrays([plain], ["a"], mask=pc.invert(shown))
+    table = pa.table({"masked": masked, "inner": inner}).slice(5)
+    lance_go.write_dataset(table, tmp_path, data_storage_version=version)
+    assert lance.dataset(tmp_path).to_table().to_pylist() == table.to_pylist()
+    assert b"secret" not in data_files(tmp_path)[0].read_bytes()
 
 
 def page_sizes(path):

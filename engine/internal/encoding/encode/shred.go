@@ -8,6 +8,7 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/kernel/levels"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/schema"
@@ -154,6 +155,10 @@ func (e *encoder) presence(s *shredded) []byte {
 		return nil
 	}
 	bitmap, gaps, slot := e.temp.zeroed(column.BitmapBytes(s.slots())), s.gaps, 0
+	if len(gaps) == 0 {
+		levels.AtMost(bitmap, s.def, 0)
+		return bitmap
+	}
 	for level, def := range s.def {
 		if len(gaps) > 0 && int(gaps[0]) == level {
 			gaps = gaps[1:]
@@ -185,11 +190,11 @@ func (e *encoder) openLists(s *shredded, lists arrow.Array, inner, empty uint16)
 // the starts of rows, and counts each copy of a row as a row.
 func (e *encoder) repeatLevels(s *shredded, times int) {
 	s.length, s.count = s.length*times, s.count*times
-	for _, levels := range []*[]uint16{&s.rep, &s.def} {
-		if old := *levels; old != nil {
-			*levels = allocWords[uint16](&e.temp, s.count)
+	for _, own := range []*[]uint16{&s.rep, &s.def} {
+		if old := *own; old != nil {
+			*own = allocWords[uint16](&e.temp, s.count)
 			for i, level := range old {
-				fill((*levels)[i*times:][:times], level)
+				fill((*own)[i*times:][:times], level)
 			}
 		}
 	}

@@ -47,6 +47,9 @@ func (e *encoder) structural(a arrow.Array) error {
 		v, err = e.packedValues(s.leaf, e.presence(s))
 	default:
 		v, err = e.valuesOf(s.leaf)
+		if err == nil && v.variable() && s.nullSlots {
+			v = e.withEmptyNulls(v, e.presence(s))
+		}
 	}
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/kernel/gather"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/schema"
@@ -93,6 +94,30 @@ func (e *encoder) valuesOf(a arrow.Array) (*values, error) {
 		return &values{count: a.Len(), codec: variableCodec(8), data: view.Data[first:], offsets: offsets, offsetBytes: 8, text: id == arrow.LARGE_STRING}, nil
 	}
 	return e.fixedValuesOf(a), nil
+}
+
+// withEmptyNulls leaves out the bytes that Arrow lets a null keep, such as those of a value that was masked.
+func (e *encoder) withEmptyNulls(v *values, present []byte) *values {
+	hides := false
+	for slot := range column.ClearBits(present, v.count) {
+		if v.offsets[slot+1] > v.offsets[slot] {
+			hides = true
+			break
+		}
+	}
+	if !hides {
+		return v
+	}
+	kept, slots := *v, column.Indices(present, v.count, allocWords[uint32](&e.temp, v.count)[:0])
+	ends := allocWords[uint32](&e.temp, len(slots)+1)
+	ends[0], kept.data = 0, gather.Variable(e.temp.alloc(v.size())[:0], ends[1:], v.data, v.offsets, slots, 0)
+	kept.offsets = allocWords[uint32](&e.temp, v.count+1)
+	kept.offsets[0] = 0
+	for slot, passed := 0, 0; slot < v.count; slot++ {
+		passed += int(present[slot>>3] >> (slot & 7) & 1)
+		kept.offsets[slot+1] = ends[passed]
+	}
+	return &kept
 }
 
 func (e *encoder) fixedValuesOf(a arrow.Array) *values {
