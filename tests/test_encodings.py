@@ -178,6 +178,16 @@ def test_the_bytes_of_a_masked_value_stay_out_of_the_file(tmp_path, version, kin
     assert b"secret" not in data_files(tmp_path)[0].read_bytes()
 
 
+def test_labels_that_differ_only_at_their_ends_stay_apart(tmp_path):
+    rng = np.random.default_rng(0)
+    early = [b"x" * n + end for n in (0, 7, 8, 15, 16, 23, 24, 30) for end in (b"", b"\0", b"y")]
+    late = [b"x" * 31 + b"%d" % n for n in range(20)] + [b"%09d" % n for n in range(900)]
+    draws = [*rng.integers(0, len(early), 20_000), *rng.integers(0, len(early + late), 20_000)]
+    table = pa.table({"c": pa.array(early + late).take(draws)})
+    lance_go.write_dataset(table, tmp_path)
+    assert lance.dataset(tmp_path).to_table() == table
+
+
 def page_sizes(path):
     (file,) = data_files(path)
     columns = LanceFileReader(str(file)).metadata().columns

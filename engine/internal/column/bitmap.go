@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
 	gatherkernel "lance_go/engine/internal/kernel/gather"
 )
 
@@ -79,6 +81,14 @@ func positions(bitmap []byte, n int, flip uint64) iter.Seq[int] {
 // CopyBits writes n bits of src, from bit `from`, at bit `to` of dst. It keeps the bits before them and
 // clears the rest of their last byte. A nil src counts as all set.
 func CopyBits(dst []byte, to int, src []byte, from, n int) {
+	if whole := n / 8; (to|from)&7 == 0 && whole >= 32 {
+		if src == nil {
+			memory.Set(dst[to/8:][:whole], 0xFF)
+		} else {
+			copy(dst[to/8:][:whole], src[from/8:][:whole])
+		}
+		to, from, n = to+8*whole, from+8*whole, n%8
+	}
 	for n > 0 {
 		count := min(n, 56)
 		chunk := ^uint64(0)

@@ -56,6 +56,7 @@ type codeTable struct {
 	slots  []codeSlot
 	shift  uint
 	firsts []uint32 // where each code first occurred
+	labels *[labelSlots]label
 }
 
 type codeSlot struct {
@@ -196,6 +197,8 @@ func (e *encoder) buildDictionary(v *values, expected int, pays func(distinct in
 	table, codes := newCodeTable(&e.temp, v.count, expected), allocWords[uint32](&e.temp, v.count)
 	for start := 0; start < v.count; start += stride {
 		switch part := codes[start:min(start+stride, v.count)]; {
+		case v.variable() && table.suitsLabels(v):
+			table.codeLabels(part, v, start)
 		case v.variable():
 			table.codeStrings(part, v, start)
 		case v.bits == 64:

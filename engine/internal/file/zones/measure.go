@@ -213,8 +213,9 @@ func (m *measurer) boundFlags(a arrow.Array) {
 func (m *measurer) boundFixedBytes(a arrow.Array) {
 	width, offsets := a.DataType().(*arrow.FixedSizeBinaryType).ByteWidth, mem.AllocOf[int64](a.Len()+1)
 	defer mem.FreeOf(offsets)
+	first := a.Data().Offset()
 	for i := range offsets {
-		offsets[i] = int64((a.Data().Offset() + i) * width)
+		offsets[i] = int64((first + i) * width)
 	}
 	text := column.Strings[int64]{Offsets: offsets}
 	if width > 0 {
