@@ -8,7 +8,9 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/expr/cast"
+	"lance_go/engine/internal/kernel/bounds"
 	"lance_go/engine/internal/kernel/cpu"
+	"lance_go/engine/internal/kernel/gather"
 	"lance_go/engine/internal/kernel/lanes"
 	"lance_go/engine/internal/mem"
 )
@@ -21,6 +23,10 @@ func (v *evaluator) codedSource(e *Expr, live []byte) *array.Dictionary {
 		return nil
 	}
 	coded, ok := v.columns[e.source].(*array.Dictionary)
+	if !ok && e.cost > rangeCost {
+		coded = v.codedByRange(e.source)
+		ok = coded != nil
+	}
 	if !ok || coded.Data().Dictionary().Len() >= v.rows {
 		return nil
 	}
@@ -28,6 +34,42 @@ func (v *evaluator) codedSource(e *Expr, live []byte) *array.Dictionary {
 		return nil
 	}
 	return coded
+}
+
+// rangeCost is about what it costs to code a column by its range, and to look its results up.
+const rangeCost = 10
+
+// codedByRange codes dates or integers of 32 bits by their distance from the least, if they lie close together.
+func (v *evaluator) codedByRange(at int) *array.Dictionary {
+	const fewestRows, rowsPerEntry = 64, 4
+	plain := v.columns[at]
+	if id := plain.DataType().ID(); id != arrow.DATE32 && id != arrow.INT32 || v.rows < fewestRows {
+		return nil
+	}
+	if coded, tried := v.ranged[at]; tried {
+		return coded
+	}
+	if v.ranged == nil {
+		v.ranged = map[int]*array.Dictionary{}
+	}
+	v.ranged[at] = nil
+	least, greatest := bounds.Words(column.Values[int32](plain), bounds.Signed)
+	count := int(greatest) - int(least) + 1
+	if count > v.rows/rowsPerEntry {
+		return nil
+	}
+	values, keys := mem.AllocOf[int32](count), mem.AllocOf[uint32](v.rows)
+	for i := range values {
+		values[i] = least + int32(i)
+	}
+	gather.Shift(keys, column.Values[uint32](plain), -uint32(least))
+	entries := column.Parts{Type: plain.DataType(), Rows: count, Values: mem.Bytes(values)}
+	coded := column.Parts{
+		Type: &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: plain.DataType()},
+		Rows: v.rows, Validity: column.ValidRows(plain), Values: mem.Bytes(keys), Dictionary: entries.Data(),
+	}
+	v.ranged[at] = coded.Array().(*array.Dictionary)
+	return v.ranged[at]
 }
 
 // worthCodes reports whether a value takes longer to compute than to look up.

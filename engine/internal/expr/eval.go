@@ -74,15 +74,21 @@ type evaluator struct {
 	ctx     context.Context // nil while a constant is folded, which is too brief to interrupt
 	columns []arrow.Array
 	rows    int
-	entries arrow.Array         // when running on a dictionary: what stands in for its column
-	decoded map[int]arrow.Array // the coded columns that had to be decoded
-	byRows  bool                // an entry of a dictionary has failed, which perhaps no live row uses
+	entries arrow.Array               // when running on a dictionary: what stands in for its column
+	decoded map[int]arrow.Array       // the coded columns that had to be decoded
+	ranged  map[int]*array.Dictionary // the columns that were coded by their range, or nil where that is too wide
+	byRows  bool                      // an entry of a dictionary has failed, which perhaps no live row uses
 	steps   int
 }
 
 func (v *evaluator) close() {
 	for _, a := range v.decoded {
 		a.Release()
+	}
+	for _, coded := range v.ranged {
+		if coded != nil {
+			coded.Release()
+		}
 	}
 }
 

@@ -168,6 +168,9 @@ func smallest(e *Expr) *Expr {
 	return e
 }
 
+// spellingCost is that of making text of a number or a time.
+const spellingCost = 20
+
 // fallibleCost is added for what fails on ordinary values.
 const fallibleCost = 1000
 
@@ -184,6 +187,8 @@ func castTo(e *Expr, t arrow.DataType, options cast.Options) (*Expr, error) {
 	converted := &Expr{op: opCast, args: []*Expr{e}, typ: t, options: options, cost: 1, required: !options.Try}
 	if !options.Try && mayFail(e.typ, t) {
 		converted.cost = fallibleCost
+	} else if cast.ClassOf(t) == cast.Text && !e.class().IsBytes() {
+		converted.cost = spellingCost
 	}
 	return folded(converted.finished())
 }

@@ -4,6 +4,7 @@ package main
 //go:generate go run . -pkg lanes -out ../../../engine/internal/kernel/lanes/lanes_amd64.s -stubs ../../../engine/internal/kernel/lanes/lanes_amd64.go
 
 import (
+	"math"
 	"reflect"
 
 	"github.com/mmcloughlin/avo/build"
@@ -23,13 +24,28 @@ type loop struct {
 	a, b    operand.Mem
 	p, q, r vector // the parameters, in each lane of 64 bits
 	zero    vector
-	table   vector // the first at b
+	second  vector // what a turn writes after its result, if that makes 64 bytes
 	lost    vector // a set bit says that some result is wrong
 }
 
 func main() {
 	integers()
 	decimals()
+	conversions()
+	quotients()
+	scaledDecimals()
+	signs()
+	extremes()
+	kernel("rootFloat32", 32, 32, func(l *loop) vector { return unary(build.VSQRTPS, l.a) })
+	kernel("rootFloat64", 32, 32, func(l *loop) vector { return unary(build.VSQRTPD, l.a) })
+	// The floor of a value whose bits of p are flipped, flipped back. That is the ceiling if p has the signs.
+	for name, round := range []func(_, _, _ operand.Op){build.VROUNDPS, build.VROUNDPD} {
+		kernel([]string{"floorFloat32", "floorFloat64"}[name], 32, 32, func(l *loop) vector {
+			whole := build.YMM()
+			round(operand.Imm(down), do(build.VPXOR, load(l.a), l.p), whole)
+			return do(build.VPXOR, whole, l.p)
+		})
+	}
 	rounding("roundFloat32", build.VMULPS, build.VADDPS, build.VSUBPS, build.VDIVPS, build.VROUNDPS)
 	rounding("roundFloat64", build.VMULPD, build.VADDPD, build.VSUBPD, build.VDIVPD, build.VROUNDPD)
 	for _, float := range []struct {
@@ -67,7 +83,7 @@ func main() {
 	// b is a table of 256 bits. A byte is written for each vector of codes.
 	kernel("lookUpBits", 32, 1, func(l *loop) vector {
 		codes, word := load(l.a), build.YMM()
-		build.VPERMD(l.table, shifted(build.VPSRLD, codes, 5), word)
+		build.VPERMD(operand.Mem{Base: build.Load(build.Param("b"), build.GP64())}, shifted(build.VPSRLD, codes, 5), word)
 		return do(build.VPSLLVD, word, do(build.VPANDN, codes, l.p))
 	})
 	build.Generate()
@@ -78,7 +94,10 @@ func integers() {
 		name                 string
 		add, subtract, shift ternary
 		sign                 uint64
-	}{{"32", build.VPADDD, build.VPSUBD, build.VPSRLD, 31}, {"64", build.VPADDQ, build.VPSUBQ, build.VPSRLQ, 63}} {
+	}{
+		{"16", build.VPADDW, build.VPSUBW, build.VPSRLW, 15}, {"32", build.VPADDD, build.VPSUBD, build.VPSRLD, 31},
+		{"64", build.VPADDQ, build.VPSUBQ, build.VPSRLQ, 63},
+	} {
 		kernel("add"+width.name, 32, 32, func(l *loop) vector {
 			x, y := load(l.a), load(l.b)
 			sum := do(width.add, x, y)
@@ -92,6 +111,20 @@ func integers() {
 			return rest
 		})
 	}
+	kernel("multiply16", 32, 32, func(l *loop) vector {
+		x, y := load(l.a), load(l.b)
+		product := do(build.VPMULLW, x, y)
+		l.lose(do(build.VPXOR, do(build.VPMULHW, x, y), shifted(build.VPSRAW, product, 15)))
+		return product
+	})
+	// A product that is small enough as a float, whatever its rounding, fits.
+	kernel("multiply32", 32, 32, func(l *loop) vector {
+		const twice = 1<<32 + 1
+		x, y := load(l.a), load(l.b)
+		size := do(build.VPAND, do(build.VMULPS, unary(build.VCVTDQ2PS, x), unary(build.VCVTDQ2PS, y)), word(twice*(1<<31-1)))
+		l.lose(do(build.VPCMPGTD, size, word(twice*uint64(math.Float32bits(2e9)))))
+		return do(build.VPMULLD, x, y)
+	})
 	// p is 2^31, so adding it clears the upper half of a value that fits the lower.
 	kernel("multiply64", 32, 32, func(l *loop) vector {
 		x, y := load(l.a), load(l.b)
@@ -110,9 +143,36 @@ func integers() {
 	})
 }
 
+// signs negates integers where they are negative, or everywhere if p has all bits set.
+func signs() {
+	negated := func(l *loop, x vector, greater, subtract ternary) vector {
+		sign := do(build.VPOR, do(greater, l.zero, x), l.p)
+		changed := do(subtract, do(build.VPXOR, x, sign), sign)
+		l.lose(do(greater, l.zero, do(build.VPAND, x, changed))) // Only the least integer stays negative.
+		return changed
+	}
+	greater32, greater64 := build.VPCMPGTD, build.VPCMPGTQ
+	kernel("negate32", 32, 32, func(l *loop) vector { return negated(l, load(l.a), greater32, build.VPSUBD) })
+	kernel("negate64", 32, 32, func(l *loop) vector { return negated(l, load(l.a), greater64, build.VPSUBQ) })
+	kernel("negate128", 64, 64, func(l *loop) vector { return l.wide(negated(l, l.narrow(l.a), greater64, build.VPSUBQ)) })
+	// This is for floats. It clears the bits of p, and then flips those of q.
+	kernel("changeBits", 32, 32, func(l *loop) vector { return do(build.VPXOR, do(build.VPANDN, l.p, load(l.a)), l.q) })
+}
+
+// extremes pick the greater integer, or the lesser if p has all bits set.
+func extremes() {
+	pick := func(l *loop, x, y vector, greater ternary) vector {
+		return do(build.VPXOR, x, do(build.VPAND, do(build.VPXOR, x, y), do(build.VPXOR, do(greater, y, x), l.p)))
+	}
+	kernel("extreme32", 32, 32, func(l *loop) vector { return pick(l, load(l.a), load(l.b), build.VPCMPGTD) })
+	kernel("extreme64", 32, 32, func(l *loop) vector { return pick(l, load(l.a), load(l.b), build.VPCMPGTQ) })
+	kernel("extreme128", 64, 64, func(l *loop) vector {
+		return l.wide(pick(l, l.narrow(l.a), l.narrow(l.b), build.VPCMPGTQ))
+	})
+}
+
 // rounding scales by p, moves q away from zero, truncates, and scales back. r has the bit of the sign.
 func rounding(name string, multiply, add, subtract, divide ternary, round func(_, _, _ operand.Op)) {
-	const towardZero = 0b1011
 	kernel(name, 32, 32, func(l *loop) vector {
 		scaled, whole := do(multiply, load(l.a), l.p), build.YMM()
 		l.lose(do(subtract, scaled, scaled)) // That is 0 for a finite value.
@@ -141,15 +201,7 @@ func decimals() {
 		product := do(build.VPMULDQ, x, y)
 		return blend(product, spreadSign(product, 1), 0xCC)
 	})
-	kernel("narrow128", 64, 32, func(l *loop) vector {
-		x, y := load(l.a), load(l.a.Offset(32))
-		lows, highs := do(build.VPUNPCKLQDQ, x, y), do(build.VPUNPCKHQDQ, x, y)
-		signs := build.YMM()
-		build.VPCMPGTQ(lows, l.zero, signs)
-		l.lose(do(build.VPXOR, highs, signs))
-		build.VPERMQ(operand.Imm(0xD8), lows, lows)
-		return lows
-	})
+	kernel("narrow128", 64, 32, func(l *loop) vector { return inOrder(l.narrow(l.a)) })
 }
 
 func load(from operand.Mem) vector {
@@ -161,8 +213,16 @@ func load(from operand.Mem) vector {
 // do returns x and y under an instruction, in the order of Intel's manual. avo's functions have two signatures.
 func do[F ~func(...operand.Op) | func(_, _, _ operand.Op)](instruction F, x, y vector) vector {
 	out := build.YMM()
-	reflect.ValueOf(instruction).Call([]reflect.Value{reflect.ValueOf(y), reflect.ValueOf(x), reflect.ValueOf(out)})
+	emit(instruction, y, x, out)
 	return out
+}
+
+func emit(instruction any, operands ...operand.Op) {
+	values := make([]reflect.Value, len(operands))
+	for i, own := range operands {
+		values[i] = reflect.ValueOf(own)
+	}
+	reflect.ValueOf(instruction).Call(values)
 }
 
 func shifted(instruction ternary, x vector, count uint64) vector {
@@ -187,11 +247,14 @@ func kernel(name string, read, written uint64, turn func(*loop) vector) {
 	pointer := func(name string) operand.Mem { return operand.Mem{Base: build.Load(build.Param(name), build.GP64())} }
 	out, turns := pointer("out"), build.Load(build.Param("turns"), build.GP64())
 	l := &loop{a: pointer("a"), b: pointer("b"), p: spread("p"), q: spread("q"), r: spread("r")}
-	l.zero, l.lost, l.table = do(build.VPXOR, l.p, l.p), do(build.VPXOR, l.p, l.p), load(l.b)
+	l.zero, l.lost = do(build.VPXOR, l.p, l.p), do(build.VPXOR, l.p, l.p)
 
 	build.Label("turn")
 	switch result := turn(l); written {
-	case 32:
+	case 64:
+		build.VMOVDQU(l.second, out.Offset(32))
+		fallthrough
+	case 16, 32:
 		prefetch.Beyond(out)
 		build.VMOVDQU(result, out)
 	case 1:

@@ -1,4 +1,4 @@
-// Command powers generates the AVX2 twins of the loops for logarithms and exponentials, step for step.
+// Command powers generates the AVX2 twins of the loops for logarithms, exponentials and sines, step for step.
 package main
 
 //go:generate go run . -pkg powers -out ../../../engine/internal/kernel/powers/powers_amd64.s -stubs ../../../engine/internal/kernel/powers/powers_amd64.go
@@ -19,6 +19,7 @@ const (
 	leastFraction = 0x3FE6_9000_0000_0000
 	ln2High       = 0x1.62e42fefp-1
 	ln2Low        = math.Ln2 - ln2High
+	rounder       = 0x1.8p52
 )
 
 type vector = reg.VecVirtual
@@ -26,6 +27,8 @@ type vector = reg.VecVirtual
 func main() {
 	kernel("logsOf", logs)
 	kernel("expsOf", exps)
+	kernel("scaledSums", sums)
+	kernel("wavesOf", waves)
 	build.Generate()
 }
 
@@ -35,16 +38,18 @@ func logs(table, a, b, c operand.Mem) {
 	// Or-ing a small integer into 2^52 adds it to that float.
 	exponent := subtract(or(shiftRight(addWords(past, word(1023<<52)), 52), number(0x1p52)), number(0x1p52+1023))
 	step := and(shiftRight(past, 52-stepBits), word(steps-1))
-	row := addWords(step, addWords(step, step))
-	fraction, inverse := addWords(and(past, word(1<<52-1)), word(leastFraction)), gather(table, row)
+	rows := rowsOf(table, addWords(step, addWords(step, step)))
+	inverse, highOfStep := gather(rows, 0)
+	_, lowOfStep := gather(rows, 8)
+	fraction := addWords(and(past, word(1<<52-1)), word(leastFraction))
 	upper := and(fraction, word(1<<64-1<<27))
 	first, second := subtract(multiply(upper, inverse), number(1)), multiply(subtract(fraction, upper), inverse)
 	r := add(first, second)
 	rest := add(subtract(first, r), second)
-	small := add(add(times(exponent, ln2Low), gather(table.Offset(16), row)), subtract(rest, multiply(rest, r)))
+	small := add(add(times(exponent, ln2Low), lowOfStep), subtract(rest, multiply(rest, r)))
 	short := and(r, word(1<<64-1<<27))
 	half := multiply(times(short, 0.5), short)
-	whole := add(times(exponent, ln2High), gather(table.Offset(8), row))
+	whole := add(times(exponent, ln2High), highOfStep)
 	linear := add(whole, r)
 	high := subtract(linear, half)
 	lost := add(add(subtract(whole, linear), r), subtract(subtract(linear, high), half))
@@ -58,18 +63,24 @@ func logs(table, a, b, c operand.Mem) {
 
 // exps reads at b and c, and writes at a.
 func exps(table, a, b, c operand.Mem) {
-	const rounder = 0x1.8p52
 	high := load(b)
 	rounded := add(times(high, steps/math.Ln2), number(rounder))
 	whole := subtract(rounded, number(rounder))
 	r := add(subtract(subtract(high, times(whole, ln2High/steps)), times(whole, ln2Low/steps)), load(c))
 	step, square := and(rounded, word(steps-1)), multiply(r, r)
-	row, exponent := addWords(step, step), build.YMM()
-	build.VPSLLQ(operand.Imm(52), shiftRight(rounded, stepBits), exponent)
-	scale := addWords(gather(table, row), exponent)
+	value, tail := gather(rowsOf(table, addWords(step, step)), 0)
+	scale := addWords(value, shiftLeft(shiftRight(rounded, stepBits), 52))
 	term := func(even, odd float64) vector { return add(number(even), times(r, odd)) }
 	series := multiply(square, add(term(0.5, 1./6), multiply(square, term(1./24, 1./120))))
-	build.VMOVDQU(add(scale, multiply(scale, add(add(gather(table.Offset(8), row), r), series))), a)
+	build.VMOVDQU(add(scale, multiply(scale, add(add(tail, r), series))), a)
+}
+
+// sums multiplies the sum of b and c by that of the table's two floats, and writes at a.
+func sums(table, a, b, c operand.Mem) {
+	high, first := load(b), spread(table)
+	result := add(multiply(load(c), first), multiply(high, spread(table.Offset(8))))
+	build.VFMADD231PD(first, high, result)
+	build.VMOVDQU(result, a)
 }
 
 // kernel emits a loop over the vectors of three blocks.
@@ -97,8 +108,12 @@ func word(bits uint64) vector {
 	if _, known := constants[bits]; !known {
 		constants[bits] = build.ConstData(fmt.Sprintf("bits%016x", bits), operand.U64(bits))
 	}
+	return spread(constants[bits])
+}
+
+func spread(from operand.Mem) vector {
 	out := build.YMM()
-	build.VPBROADCASTQ(constants[bits], out)
+	build.VPBROADCASTQ(from, out)
 	return out
 }
 
@@ -110,11 +125,27 @@ func load(from operand.Mem) vector {
 	return out
 }
 
-// gather reads the floats that lie so many past an address.
-func gather(table operand.Mem, places vector) vector {
-	out, all := word(0), word(1<<64-1)
-	build.VGATHERQPD(all, operand.Mem{Base: table.Base, Disp: table.Disp, Index: places, Scale: 8}, out)
-	return out
+// rowsOf returns the addresses that lie so many floats into a table.
+func rowsOf(table operand.Mem, places vector) (rows [4]operand.Mem) {
+	upper := build.XMM()
+	build.VEXTRACTI128(operand.Imm(1), places, upper)
+	for i, half := range []reg.Register{places.AsX(), upper} {
+		first, second := build.GP64(), build.GP64()
+		build.VMOVQ(half, first)
+		build.VPEXTRQ(operand.Imm(1), half, second)
+		rows[2*i], rows[2*i+1] = table.Idx(first, 8), table.Idx(second, 8)
+	}
+	return rows
+}
+
+// gather reads two neighbouring floats of each row. VGATHERQPD is slow on AMD's processors.
+func gather(rows [4]operand.Mem, offset int) (firsts, seconds vector) {
+	pairs := [2]vector{build.YMM(), build.YMM()}
+	for i, pair := range pairs {
+		build.VMOVDQU(rows[i].Offset(offset), pair.AsX())
+		build.VINSERTI128(operand.Imm(1), rows[i+2].Offset(offset), pair, pair)
+	}
+	return binary(build.VUNPCKLPD)(pairs[0], pairs[1]), binary(build.VUNPCKHPD)(pairs[0], pairs[1])
 }
 
 func binary(instruction func(...operand.Op)) func(x, y vector) vector {
@@ -133,8 +164,12 @@ var (
 
 func times(x vector, factor float64) vector { return multiply(x, number(factor)) }
 
-func shiftRight(x vector, count uint64) vector {
-	out := build.YMM()
-	build.VPSRLQ(operand.Imm(count), x, out)
-	return out
+func shift(instruction func(...operand.Op)) func(x vector, count uint64) vector {
+	return func(x vector, count uint64) vector {
+		out := build.YMM()
+		instruction(operand.Imm(count), x, out)
+		return out
+	}
 }
+
+var shiftLeft, shiftRight = shift(build.VPSLLQ), shift(build.VPSRLQ)

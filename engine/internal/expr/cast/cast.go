@@ -55,10 +55,21 @@ func To(a arrow.Array, t arrow.DataType, options Options) (arrow.Array, error) {
 		defer values.Release()
 		return column.Encode(values, coded)
 	}
+	if sameTicks(from, t) {
+		return column.Retyped(a, t), nil
+	}
 	j := job{Options: options, in: a, from: ClassOf(from),
 		out: column.Parts{Type: t, Rows: a.Len(), Validity: column.ValidRows(a)}}
 	defer j.out.Free()
 	return j.run()
+}
+
+// sameTicks reports whether one type is temporal, and the other the signed integer that stores it.
+func sameTicks(a, b arrow.DataType) bool {
+	if ClassOf(a).IsTemporal() {
+		a, b = b, a
+	}
+	return ClassOf(b).IsTemporal() && arrow.IsSignedInteger(a.ID()) && Bits(a) == Bits(b)
 }
 
 // sameItemNames looks at what arrow.TypeEqual leaves out.
@@ -124,8 +135,10 @@ func (j *job) reject(row int) {
 }
 
 // each converts the rows that are not null, and rejects those for which convert reports false.
-func (j *job) each(convert func(row int) bool) {
-	for row := 0; row < j.out.Rows && j.err == nil; row++ {
+func (j *job) each(convert func(row int) bool) { j.eachFrom(0, convert) }
+
+func (j *job) eachFrom(first int, convert func(row int) bool) {
+	for row := first; row < j.out.Rows && j.err == nil; row++ {
 		if column.Bit(j.out.Validity, row) && !convert(row) {
 			j.reject(row)
 		}

@@ -7,6 +7,8 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/expr/decimal"
+	"lance_go/engine/internal/kernel/lanes"
+	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
 
@@ -33,20 +35,18 @@ func (j *job) toDecimal() {
 	switch j.from {
 	case Text:
 		clear(out.Bytes)
-		j.eachText(func(row int, text []byte) bool {
-			if digits, ok := decimal.ParseSmall(text, scale); ok && small != nil && max(digits, -digits) < limit {
-				small[row] = decimal.From64(digits)
-				return true
-			}
+		j.readNumbers(func(first int, digits []uint64, forms []runes.Form) {
+			storeDecimals(small[min(first, len(small)):], digits, forms, t)
+		}, func(row int, text []byte) bool {
 			digits, exact, ok := decimal.Parse(text, scale)
 			return store(row, &digits, ok && (exact || !j.Lossless))
 		})
 	case Float:
-		clear(out.Bytes)
-		floats := Widened[float64](j.in)
-		defer mem.FreeOf(floats)
-		factor, most := math.Pow10(int(scale)), float64(min(limit, 1<<52))
-		j.each(func(row int) bool {
+		floats, free := viewed[float64](j.in, arrow.FLOAT64)
+		defer free()
+		factor, most, done := math.Pow10(int(scale)), float64(min(limit, 1<<52)), toSmall(small, floats, t)
+		clear(out.Bytes[done*out.Width:])
+		j.eachFrom(done, func(row int) bool {
 			if digits := decimal.Round(floats[row] * factor); small != nil && math.Abs(digits) < most {
 				small[row] = decimal.From64(int64(digits))
 				return true
@@ -55,17 +55,35 @@ func (j *job) toDecimal() {
 			return store(row, &digits, ok)
 		})
 	case Decimal:
-		j.rescale(out, decimal.ColumnOf(j.in), scaleOf(j.in.DataType()))
+		j.rescale(out, decimal.ColumnOf(j.in), scaleOf(j.in.DataType()), 0)
 	default:
 		j.integersToDecimals(out)
 	}
 }
 
-func (j *job) rescale(out, in decimal.Column, scale int32) {
+// toSmall converts the leading values that vectors can take, and returns their number.
+func toSmall[From int64 | float64](out []decimal.Int128, values []From, t arrow.DecimalType) (done int) {
+	if t.GetScale() < 0 || t.GetScale() > decimal.MaxSmall {
+		return 0
+	}
+	return lanes.To128(out, values, decimal.Small(t.GetScale()), decimal.Small(min(t.GetPrecision(), decimal.MaxSmall)))
+}
+
+// fromSmall is the inverse of toSmall.
+func fromSmall[To int64 | float64](out []To, a arrow.Array) (done int) {
+	scale := scaleOf(a.DataType())
+	if a.DataType().ID() != arrow.DECIMAL128 || scale < 0 || scale > decimal.MaxSmall {
+		return 0
+	}
+	return lanes.From128(out, column.Values[decimal.Int128](a), decimal.Small(scale))
+}
+
+// rescale takes the rows from `first` on.
+func (j *job) rescale(out, in decimal.Column, scale int32, first int) {
 	t := j.out.Type.(arrow.DecimalType)
 	change := decimal.Between(scale, t.GetScale(), t.GetPrecision())
 	change.Exact = j.Lossless
-	change.Run(out, in, j.reject)
+	change.Run(out.From(first), in.From(first), func(row int) { j.reject(first + row) })
 }
 
 func (j *job) integersToDecimals(out decimal.Column) {
@@ -74,31 +92,37 @@ func (j *job) integersToDecimals(out decimal.Column) {
 		in = decimal.NewColumn(j.out.Rows, 16)
 		defer mem.Free(in.Bytes)
 	}
-	integers, digits, signed := Widened[int64](j.in), in.Int128s(), int64(-1)
-	defer mem.FreeOf(integers)
+	integers, free := viewed[int64](j.in, arrow.INT64)
+	defer free()
+	t, digits, signed, done := j.out.Type.(arrow.DecimalType), in.Int128s(), int64(-1), 0
 	if j.in.DataType().ID() == arrow.UINT64 {
 		signed = 0
+	} else if out.Width == 16 {
+		done = toSmall(digits, integers, t)
 	}
-	for row, value := range integers {
-		digits[row] = decimal.Int128{Low: uint64(value), High: value >> 63 & signed}
+	for row := done; row < len(integers); row++ {
+		digits[row] = decimal.Int128{Low: uint64(integers[row]), High: integers[row] >> 63 & signed}
 	}
-	t := j.out.Type.(arrow.DecimalType)
 	if out.Width != 16 || t.GetScale() != 0 || t.GetPrecision() < AsDecimal(j.in.DataType()).GetPrecision() {
-		j.rescale(out, in, 0)
+		j.rescale(out, in, 0, done)
 	}
 }
 
 // wholeDecimals drops fractions, and returns a block from mem.
 func (j *job) wholeDecimals(unsigned bool) []int64 {
-	digits, wide := decimal.NewColumn(j.out.Rows, 16), mem.AllocOf[int64](j.out.Rows)
+	wide, done := mem.AllocOf[int64](j.out.Rows), 0
+	if !unsigned && !j.Lossless {
+		done = fromSmall(wide, j.in)
+	}
+	digits := decimal.NewColumn(j.out.Rows-done, 16)
 	defer mem.Free(digits.Bytes)
 	change := decimal.Between(scaleOf(j.in.DataType()), 0, 20)
 	change.Mode, change.Exact = decimal.TowardZero, j.Lossless
-	change.Run(digits, decimal.ColumnOf(j.in), j.reject)
+	change.Run(digits, decimal.ColumnOf(j.in).From(done), func(row int) { j.reject(done + row) })
 	for row, value := range digits.Int128s() {
-		wide[row] = int64(value.Low)
+		wide[done+row] = int64(value.Low)
 		if unsigned && value.High != 0 || !unsigned && value.Excess() != 0 {
-			j.reject(row)
+			j.reject(done + row)
 		}
 	}
 	return wide
@@ -115,7 +139,8 @@ func decimalsAsFloats(a arrow.Array) []float64 {
 		}
 	}
 	if in.Width == 16 {
-		for row, value := range in.Int128s() {
+		for row, values := fromSmall(out, a), in.Int128s(); row < len(values); row++ {
+			value := values[row]
 			digits := float64(int64(value.Low))
 			if value.Excess() != 0 {
 				digits = value.Float()
@@ -137,11 +162,6 @@ func decimalsAsFloats(a arrow.Array) []float64 {
 func decimalSpeller(a arrow.Array) column.Speller {
 	in, scale := decimal.ColumnOf(a), scaleOf(a.DataType())
 	return func(out []byte, row int) ([]byte, error) {
-		if in.Width == 16 && scale > 0 && scale <= decimal.MaxSmall {
-			if digits := in.Int128s()[row]; digits.Excess() == 0 {
-				return decimal.AppendSmall(out, int64(digits.Low), scale), nil
-			}
-		}
 		digits := in.At(row)
 		return digits.AppendText(out, scale), nil
 	}

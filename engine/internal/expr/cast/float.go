@@ -7,6 +7,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"lance_go/engine/internal/column"
+	"lance_go/engine/internal/kernel/lanes"
 	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
@@ -20,7 +22,9 @@ func (j *job) floats(bits int) []float64 {
 		return Widened[float64](j.in)
 	}
 	wide := zeroed[float64](j.out.Rows)
-	j.eachText(func(row int, text []byte) (ok bool) {
+	j.readNumbers(func(first int, digits []uint64, forms []runes.Form) {
+		storeFloats(wide[first:], digits, forms, max(bits, 32))
+	}, func(row int, text []byte) (ok bool) {
 		wide[row], ok = parseFloat(text, max(bits, 32))
 		return ok
 	})
@@ -29,8 +33,7 @@ func (j *job) floats(bits int) []float64 {
 
 // parseFloat passes over what cannot be a number first, since strconv allocates its errors.
 func parseFloat(text []byte, bits int) (value float64, ok bool) {
-	// Rounding twice goes wrong only where the double lies just halfway between two floats of 32 bits.
-	if value, ok := runes.ShortFloat(text); ok && (bits == 64 || math.Float64bits(value)<<35 != 1<<63) {
+	if value, ok := runes.ShortFloat(text); ok && (bits == 64 || !isHalfway32(math.Float64bits(value))) {
 		if bits == 32 {
 			return float64(float32(value)), true
 		}
@@ -65,6 +68,10 @@ func (j *job) toFloat() {
 		j.out.Values = mem.Bytes(Widened[float32](j.in))
 		return
 	}
+	if j.in.DataType().ID() == arrow.FLOAT64 && j.out.Type.ID() == arrow.FLOAT32 {
+		j.storeFloats32(column.Values[float64](j.in))
+		return
+	}
 	wide := j.floats(Bits(j.out.Type))
 	if j.out.Type.ID() == arrow.FLOAT64 {
 		j.out.Values = mem.Bytes(wide)
@@ -72,16 +79,25 @@ func (j *job) toFloat() {
 	}
 	defer mem.FreeOf(wide)
 	if j.out.Type.ID() == arrow.FLOAT32 {
-		j.rejectFiniteFrom(wide, overflows32)
-		j.out.Values = mem.Bytes(convert[float32](wide))
+		j.storeFloats32(wide)
 		return
 	}
-	j.rejectFiniteFrom(wide, overflows16)
+	j.rejectFiniteFrom(wide, 0, overflows16)
 	halves := mem.AllocOf[uint16](len(wide))
 	for row, value := range wide {
 		halves[row] = halfBits(value)
 	}
 	j.out.Values = mem.Bytes(halves)
+}
+
+func (j *job) storeFloats32(wide []float64) {
+	out := mem.AllocOf[float32](len(wide))
+	j.out.Values = mem.Bytes(out)
+	done := lanes.Convert(out, wide)
+	for row := done; row < len(wide); row++ {
+		out[row] = float32(wide[row])
+	}
+	j.rejectFiniteFrom(wide, done, overflows32)
 }
 
 // The least sizes that round to infinity in 16 and in 32 bits.
@@ -90,12 +106,9 @@ const (
 	overflows32 = 0x1p128 - 0x1p103
 )
 
-func (j *job) rejectFiniteFrom(values []float64, limit float64) {
-	if j.AsPyarrow {
-		return
-	}
-	for row, value := range values {
-		if size := math.Abs(value); size >= limit && size <= math.MaxFloat64 {
+func (j *job) rejectFiniteFrom(values []float64, first int, limit float64) {
+	for row := first; row < len(values) && !j.AsPyarrow; row++ {
+		if size := math.Abs(values[row]); size >= limit && size <= math.MaxFloat64 {
 			j.reject(row)
 		}
 	}

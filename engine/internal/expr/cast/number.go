@@ -9,16 +9,26 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/compare"
+	"lance_go/engine/internal/kernel/lanes"
 	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
 
 func convert[To, From mem.Word](values []From) []To {
 	out := mem.AllocOf[To](len(values))
-	for i, value := range values {
-		out[i] = To(value)
+	for i := lanes.Convert(out, values); i < len(values); i++ {
+		out[i] = To(values[i])
 	}
 	return out
+}
+
+// viewed is Widened, but makes no copy of an array that has the type of T.
+func viewed[T int64 | float64](a arrow.Array, id arrow.Type) (values []T, free func()) {
+	if a.DataType().ID() == id {
+		return column.Values[T](a), func() {}
+	}
+	values = Widened[T](a)
+	return values, func() { mem.FreeOf(values) }
 }
 
 // Widened returns the values of a boolean, integer, float or temporal array in a block from mem.
@@ -67,9 +77,9 @@ func Narrowed(values []int64, bits int) []byte {
 	case 16:
 		return mem.Bytes(convert[uint16](values))
 	case 32:
-		return mem.Bytes(convert[uint32](values))
+		return mem.Bytes(convert[int32](values))
 	}
-	return mem.Bytes(convert[uint64](values))
+	return mem.Bytes(convert[int64](values))
 }
 
 // Limits returns the least and the greatest value of an integer or temporal type.
@@ -108,7 +118,8 @@ func narrowTo[To, From compare.Integer](j *job, values []From) {
 	j.out.Values = mem.Bytes(out)
 	var changed, inputs From
 	var outputs To
-	for i, value := range values {
+	for i := lanes.Convert(out, values); i < len(values); i++ {
+		value := values[i]
 		stored := To(value)
 		out[i], changed, inputs, outputs = stored, changed|(From(stored)^value), inputs|value, outputs|stored
 	}
@@ -145,7 +156,9 @@ func (j *job) toInteger() {
 		j.storeIntegers(j.wholeDecimals(unsigned), unsigned)
 	case j.from == Text:
 		wide := zeroed[int64](j.out.Rows)
-		j.eachText(func(row int, text []byte) (ok bool) {
+		j.readNumbers(func(first int, digits []uint64, forms []runes.Form) {
+			storeIntegers(wide[first:], digits, forms, unsigned)
+		}, func(row int, text []byte) (ok bool) {
 			if short, ok := runes.ShortNumber(text); ok && short <= math.MaxInt64 {
 				wide[row] = int64(short)
 				return true
@@ -165,12 +178,16 @@ func (j *job) toInteger() {
 
 // wholeFloats drops fractions, and returns a block from mem.
 func (j *job) wholeFloats(unsigned bool) []int64 {
-	floats := Widened[float64](j.in)
-	wide, least, past, lossless := mem.View[int64](mem.Bytes(floats)), -0x1p63, 0x1p63, j.Lossless
+	floats, free := viewed[float64](j.in, arrow.FLOAT64)
+	defer free()
+	wide, least, past, lossless, done := mem.AllocOf[int64](len(floats)), -0x1p63, 0x1p63, j.Lossless, 0
 	if unsigned {
 		least, past = 0, 0x1p64
+	} else if !lossless {
+		done = lanes.Convert(wide, floats)
 	}
-	for row, value := range floats {
+	for row := done; row < len(floats); row++ {
+		value := floats[row]
 		switch whole := math.Trunc(value); {
 		case !(whole >= least && whole < past) || lossless && whole != value:
 			wide[row] = 0
@@ -206,18 +223,22 @@ func parseInteger(text []byte, unsigned bool) (value int64, ok bool) {
 
 // eachText is each for text, without the space around it.
 func (j *job) eachText(convert func(row int, text []byte) bool) {
-	texts, valid := column.TextsOf(j.in), j.out.Validity
+	texts := column.TextsOf(j.in)
 	for row := 0; row < j.out.Rows && j.err == nil; row++ {
-		if !column.Bit(valid, row) {
-			continue
-		}
-		text := texts.At(row)
-		if len(text) > 0 && (text[0]-'!' > '~'-'!' || text[len(text)-1]-'!' > '~'-'!') {
-			text = bytes.TrimSpace(text)
-		}
-		if !convert(row, text) {
-			j.reject(row)
-		}
+		j.convertText(texts, row, convert)
+	}
+}
+
+func (j *job) convertText(texts *column.Texts, row int, convert func(row int, text []byte) bool) {
+	if !column.Bit(j.out.Validity, row) {
+		return
+	}
+	text := texts.At(row)
+	if len(text) > 0 && (text[0]-'!' > '~'-'!' || text[len(text)-1]-'!' > '~'-'!') {
+		text = bytes.TrimSpace(text)
+	}
+	if !convert(row, text) {
+		j.reject(row)
 	}
 }
 

@@ -46,7 +46,7 @@ func startsOf[O int32 | int64](texts *column.Texts, rows int) []byte {
 }
 
 func (j *job) toBytes() {
-	if j.copyBytes() {
+	if j.copyBytes() || j.numbersToText() {
 		return
 	}
 	spell, free, err := speller(j.in)

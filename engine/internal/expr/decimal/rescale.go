@@ -4,19 +4,15 @@ import (
 	"math/bits"
 
 	"lance_go/engine/internal/kernel/divide"
+	"lance_go/engine/internal/kernel/lanes"
 	"lance_go/engine/internal/mem"
 )
 
 // Rounding says where a value goes that lies between two others.
-type Rounding uint8
+type Rounding = lanes.Rounding
 
 // The roundings.
-const (
-	Nearest Rounding = iota // a half goes away from zero
-	Down
-	Up
-	TowardZero
-)
+const Nearest, Down, Up, TowardZero = lanes.Nearest, lanes.Down, lanes.Up, lanes.TowardZero
 
 // Rescale drops some digits, and then appends some zeros.
 type Rescale struct {
@@ -68,7 +64,12 @@ func (r Rescale) Run(out, in Column, reject func(row int)) {
 	if r.Exact {
 		lost = -1
 	}
-	for row, value := range in.Int128s() {
+	values, done := in.Int128s(), 0
+	if len(values) > 0 && &values[0] != &results[0] && (!r.Exact || r.Drop == 0) {
+		done = lanes.Rescale128(results, values, step, factor, Small(min(r.Precision, MaxSmall)), r.Mode)
+	}
+	for row := done; row < len(values); row++ {
+		value := values[row]
 		small := int64(value.Low)
 		steps := by.Floor(small)
 		rest := small - steps*step

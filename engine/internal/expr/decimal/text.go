@@ -10,38 +10,6 @@ import (
 	"lance_go/engine/internal/kernel/runes"
 )
 
-// AppendSmall is AppendText for digits of 64 bits, and a scale from 1 to MaxSmall.
-func AppendSmall(out []byte, digits int64, scale int32) []byte {
-	if digits < 0 {
-		out, digits = append(out, '-'), -digits
-	}
-	one := uint64(Small(scale))
-	out = append(runes.AppendDigits(out, uint64(digits)/one, 1), '.')
-	return runes.AppendDigits(out, uint64(digits)%one, int(scale))
-}
-
-// ParseSmall reads the usual kind of number: a few digits, with no more places than the scale.
-func ParseSmall(text []byte, scale int32) (digits int64, ok bool) {
-	sign, places := int64(1), int32(0)
-	if len(text) > 1 && text[0] == '-' {
-		sign, text = -1, text[1:]
-	}
-	for i, b := range text {
-		switch {
-		case b-'0' < 10:
-			digits = 10*digits + int64(b-'0')
-		case b == '.' && places == 0 && i+1 < len(text):
-			places = int32(len(text) - 1 - i)
-		default:
-			return 0, false
-		}
-	}
-	if len(text) == 0 || places > scale || len(text)+int(scale-places) > MaxSmall {
-		return 0, false
-	}
-	return sign * digits * Small(scale-places), true
-}
-
 // AppendText spells a value of a scale, with all of its places.
 func (w *Wide) AppendText(out []byte, scale int32) []byte {
 	if w.negative && !w.IsZero() {

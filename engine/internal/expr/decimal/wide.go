@@ -217,6 +217,9 @@ func (c Column) Widened() Column {
 	return out
 }
 
+// From returns the rows from `first` on.
+func (c Column) From(first int) Column { return Column{c.Bytes[first*c.Width:], c.Width, c.mask} }
+
 // Int128s views a column of 16 bytes a row.
 func (c Column) Int128s() []Int128 { return mem.View[Int128](c.Bytes) }
 

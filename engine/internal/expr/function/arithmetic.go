@@ -188,14 +188,18 @@ func (s signChange) run(c *Call) (arrow.Array, error) {
 func changeSignBits[T uint32 | uint64](s signChange, c *Call, sign T) (arrow.Array, error) {
 	flipped := sign * T(bit(s.all))
 	cleared := sign ^ flipped
-	return mapped(c, 0, func(out, in []T) { apply(out, in, func(x T) T { return x&^cleared ^ flipped }) })
+	return mapped(c, 0, func(out, in []T) {
+		done := lanes.ChangeBits(out, in, cleared, flipped)
+		apply(out[done:], in[done:], func(x T) T { return x&^cleared ^ flipped })
+	})
 }
 
 func negate[T whole](s signChange, c *Call) (arrow.Array, error) {
 	all := -T(bit(s.all))
 	return byBlocks(c, func(out, in, _ []T) bool {
 		var lost T // Only the least integer stays negative.
-		for i, x := range in[:len(out)] {
+		for i := lanes.Negate(out, in, s.all); i < len(out); i++ {
+			x := in[i]
 			sign := T(int64(x)>>63) | all
 			changed := (x ^ sign) - sign
 			out[i], lost = changed, lost|x&changed

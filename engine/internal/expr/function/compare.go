@@ -12,6 +12,7 @@ import (
 	"lance_go/engine/internal/expr/decimal"
 	"lance_go/engine/internal/expr/syntax"
 	"lance_go/engine/internal/kernel/compare"
+	"lance_go/engine/internal/kernel/lanes"
 	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
@@ -318,7 +319,27 @@ func (o Orders) extreme(c *Call) (best arrow.Array, err error) {
 	return best, err
 }
 
+// betterOf is better for signed integers without nulls.
+func betterOf[T any](o Orders, c *Call, old, challenger arrow.Array, less func(a, b T) bool) (arrow.Array, error) {
+	pair := &Call{Args: []arrow.Array{old, challenger}, Rows: c.Rows, Result: c.Result, Wanted: c.Wanted}
+	return byBlocks(pair, func(out, a, b []T) bool {
+		for i := lanes.Extreme(out, a, b, o == Greater); i < len(out); i++ {
+			out[i] = [2]T{a[i], b[i]}[bit(less(a[i], b[i]) == (o == Greater))]
+		}
+		return true
+	}, nil)
+}
+
 func (o Orders) better(c *Call, old, challenger arrow.Array) (arrow.Array, error) {
+	switch t := c.Result; {
+	case old.NullN()+challenger.NullN() > 0:
+	case t.ID() == arrow.INT32 || t.ID() == arrow.DATE32:
+		return betterOf(o, c, old, challenger, cmp.Less[int32])
+	case t.ID() == arrow.INT64 || t.ID() == arrow.TIMESTAMP:
+		return betterOf(o, c, old, challenger, cmp.Less[int64])
+	case t.ID() == arrow.DECIMAL128:
+		return betterOf(o, c, old, challenger, func(a, b decimal.Int128) bool { return a.Below(b) == 1 })
+	}
 	wins, valid := o.rows(challenger, old, c.Rows), presence{validRows(old, c.Rows), validRows(challenger, c.Rows)}
 	defer mem.Free(wins)
 	defer valid.free()

@@ -138,12 +138,17 @@ func (d decimalOperator) kernel() blockKernel[decimal.Int128, decimal.Int128, de
 		return func(out, a, b []decimal.Int128) bool { return divideDecimals(out, a, b, factorA) }
 	case d.symbol == '%':
 		return func(out, a, b []decimal.Int128) bool { return decimalRemainders(out, a, b, factorA, factorB) }
-	case factorA == factorB:
-		return func(out, a, b []decimal.Int128) bool { return addAligned(out, a, b, d.symbol == '-') }
-	case d.symbol == '-':
+	}
+	if d.symbol == '-' {
 		factorB = -factorB
 	}
-	return func(out, a, b []decimal.Int128) bool { return addScaled(out, a, b, factorA, factorB) }
+	return func(out, a, b []decimal.Int128) bool {
+		done := lanes.AddScaled128(out, a, b, factorA, factorB)
+		if d.zerosA == d.zerosB {
+			return addAligned(out[done:], a[done:], b[done:], d.symbol == '-')
+		}
+		return addScaled(out[done:], a[done:], b[done:], factorA, factorB)
+	}
 }
 
 func multiplyDecimals(out, a, b []decimal.Int128) bool {
@@ -187,7 +192,7 @@ func addScaled(out, a, b []decimal.Int128, factorA, factorB int64) bool {
 
 func divideDecimals(out, a, b []decimal.Int128, factor int64) bool {
 	a, b, ok := a[:len(out)], b[:len(out)], true
-	for i := range out {
+	for i := lanes.DivideScaled128(out, a, b, factor); i < len(out); i++ {
 		x, y := a[i], b[i]
 		if x.Excess()|y.Excess() != 0 || y.Low == 0 {
 			out[i], ok = decimal.Int128{}, false
@@ -215,8 +220,10 @@ func (s signChange) ofDecimals(c *Call) (arrow.Array, error) {
 	in := decimal.ColumnOf(c.Args[0])
 	out := decimal.NewColumn(c.Rows, in.Width)
 	if in.Width == 16 {
-		all := -int64(bit(s.all))
-		apply(out.Int128s(), in.Int128s(), func(x decimal.Int128) decimal.Int128 { return x.Signed(x.High>>63 | all) })
+		all, done := -int64(bit(s.all)), lanes.Negate(out.Int128s(), in.Int128s(), s.all)
+		apply(out.Int128s()[done:], in.Int128s()[done:], func(x decimal.Int128) decimal.Int128 {
+			return x.Signed(x.High>>63 | all)
+		})
 		return c.allRows(out.Bytes)
 	}
 	for row := range c.Rows {

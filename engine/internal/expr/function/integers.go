@@ -55,6 +55,7 @@ func byConstant[T whole](by divide.By, remainder bool) blockKernel[T, T, T] {
 	general := dividing[T](remainder)
 	return func(out, a, b []T) bool {
 		done, by := lanes.Divide(out, a, by.Divisor, remainder), by // The copy stays in registers.
+		done += lanes.DivideEach(out[done:], a[done:], b[done:], remainder)
 		out, a = out[done:], a[done:len(out)]
 		var all T
 		if remainder {
@@ -74,7 +75,7 @@ func byConstant[T whole](by divide.By, remainder bool) blockKernel[T, T, T] {
 func dividing[T whole](remainder bool) blockKernel[T, T, T] {
 	return func(out, a, b []T) bool {
 		a, b, ok := a[:len(out)], b[:len(out)], true
-		for i := range out {
+		for i := lanes.DivideEach(out, a, b, remainder); i < len(out); i++ {
 			switch x, y := a[i], b[i]; {
 			case y == 0:
 				out[i], ok = 0, false

@@ -10,25 +10,24 @@ import (
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/kernel/compare"
+	"lance_go/engine/internal/kernel/lanes"
 	"lance_go/engine/internal/kernel/powers"
 	"lance_go/engine/internal/mem"
 )
 
 func init() {
 	for name, compute := range map[string]func(float64) float64{
-		"cbrt": math.Cbrt, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
-		"sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh,
-		"asinh": math.Asinh, "acosh": math.Acosh, "atanh": math.Atanh,
-		"cot":     func(x float64) float64 { return 1 / math.Tan(x) },
-		"degrees": func(x float64) float64 { return x * (180 / math.Pi) },
-		"radians": func(x float64) float64 { return x * (math.Pi / 180) },
-		"signum":  signum,
+		"cbrt": math.Cbrt, "cot": func(x float64) float64 { return 1 / math.Tan(x) },
 	} {
 		define(name, ofFloat(throughDoubles(each(compute)), each(compute)))
 	}
 	for name, kernel := range map[string]func(out, in []float64){
 		"ln": powers.Log, "log2": powers.Log2, "log10": powers.Log10, "exp": powers.Exp,
-		"sin": powers.Sin, "cos": powers.Cos,
+		"sin": powers.Sin, "cos": powers.Cos, "tan": powers.Tan,
+		"asin": powers.Asin, "acos": powers.Acos, "atan": powers.Atan,
+		"sinh": powers.Sinh, "cosh": powers.Cosh, "tanh": powers.Tanh,
+		"asinh": powers.Asinh, "acosh": powers.Acosh, "atanh": powers.Atanh,
+		"degrees": degrees, "radians": radians, "signum": signums,
 	} {
 		define(name, ofFloat(throughDoubles(kernel), kernel))
 	}
@@ -40,7 +39,9 @@ func init() {
 			return true
 		}, nil)
 	}, 0, double, double))
-	define("atan2", ofTwoFloats(math.Atan2))
+	define("atan2", withDoubles(ofTwoFloats(math.Atan2), func(c *Call) (arrow.Array, error) {
+		return byBlocks(c, func(out, ys, xs []float64) bool { powers.Atan2(out, ys, xs); return true }, nil)
+	}))
 	define("nanvl", ofTwoFloats(func(x, otherwise float64) float64 {
 		if math.IsNaN(x) {
 			return otherwise
@@ -71,11 +72,20 @@ func init() {
 	})
 }
 
-func signum(x float64) float64 {
-	if x == 0 || math.IsNaN(x) {
-		return x + 0 // That is 0 for -0.
-	}
-	return math.Copysign(1, x)
+func degrees(out, in []float64) {
+	apply(out, in, func(x float64) float64 { return x * (180 / math.Pi) })
+}
+func radians(out, in []float64) {
+	apply(out, in, func(x float64) float64 { return x * (math.Pi / 180) })
+}
+
+func signums(out, in []float64) {
+	apply(out, in, func(x float64) float64 {
+		if x == 0 || math.IsNaN(x) {
+			return x + 0 // That is 0 for -0.
+		}
+		return math.Copysign(1, x)
+	})
 }
 
 // floatResult keeps float32, and makes every other number a double.
@@ -102,15 +112,19 @@ func throughDoubles(kernel func(out, in []float64)) func(out, in []float32) {
 		defer mem.FreeOf(room)
 		for start := 0; start < len(out); start += blockRows {
 			wide := room[:min(blockRows, len(out)-start)]
-			apply(wide, in[start:], func(x float32) float64 { return float64(x) })
+			done := lanes.Convert(wide, in[start:])
+			apply(wide[done:], in[start+done:], func(x float32) float64 { return float64(x) })
 			kernel(wide, wide)
-			apply(out[start:start+len(wide)], wide, func(x float64) float32 { return float32(x) })
+			narrow := out[start:][:len(wide)]
+			done = lanes.Convert(narrow, wide)
+			apply(narrow[done:], wide[done:], func(x float64) float32 { return float32(x) })
 		}
 	}
 }
 
 func squareRoots[T fractional](out, in []T) {
-	apply(out, in, func(x T) T { return T(math.Sqrt(float64(x))) })
+	done := lanes.Roots(out, in)
+	apply(out[done:], in[done:], func(x T) T { return T(math.Sqrt(float64(x))) })
 }
 
 func ofFloat(narrow func(out, in []float32), wide func(out, in []float64)) resolver {
@@ -153,14 +167,22 @@ func eachPair[T fractional](compute func(a, b float64) float64) runner {
 	}
 }
 
+// withDoubles gives a function of two floats a quicker way for doubles.
+func withDoubles(resolve resolver, run runner) resolver {
+	return func(args []Arg) (*Overload, error) {
+		overload, err := resolve(args)
+		if err == nil && overload.Result.ID() == arrow.FLOAT64 {
+			overload.Run = run
+		}
+		return overload, err
+	}
+}
+
 // resolveLog takes a base first, or else uses 10.
 func resolveLog(args []Arg) (*Overload, error) {
 	if len(args) == 2 {
-		overload, err := ofTwoFloats(func(base, x float64) float64 { return math.Log(x) / math.Log(base) })(args)
-		if err == nil && overload.Result.ID() == arrow.FLOAT64 {
-			overload.Run = logsToBase
-		}
-		return overload, err
+		byLogs := ofTwoFloats(func(base, x float64) float64 { return math.Log(x) / math.Log(base) })
+		return withDoubles(byLogs, logsToBase)(args)
 	}
 	return resolvers["log10"](args)
 }
@@ -200,10 +222,17 @@ func greatestDivisor(a, b uint64) uint64 {
 	if a == 0 || b == 0 {
 		return a | b
 	}
+	// One division takes the place of the many steps that a much larger number would need.
+	a, b = min(a, b), max(a, b)%min(a, b)
+	if b == 0 {
+		return a
+	}
+	// The top bit is set only to tell the compiler that a word is not zero.
 	twos := bits.TrailingZeros64(a | b)
-	for a >>= bits.TrailingZeros64(a); b != 0; {
-		b >>= bits.TrailingZeros64(b)
-		a, b = min(a, b), max(a, b)-min(a, b)
+	a, b = a>>bits.TrailingZeros64(a), b>>bits.TrailingZeros64(b)
+	for a != b {
+		difference := int64(a - b)
+		a, b = min(a, b), uint64(max(difference, -difference))>>(bits.TrailingZeros64(uint64(difference)|1<<63)&63)
 	}
 	return a << twos
 }

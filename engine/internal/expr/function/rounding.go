@@ -48,9 +48,11 @@ func rounding(mode decimal.Rounding) resolver {
 func roundWhole[T fractional](out, in []T, mode decimal.Rounding) {
 	switch mode {
 	case decimal.Down:
-		apply(out, in, func(x T) T { return T(math.Floor(float64(x))) })
+		done := lanes.Floors(out, in, false)
+		apply(out[done:], in[done:], func(x T) T { return T(math.Floor(float64(x))) })
 	case decimal.Up:
-		apply(out, in, func(x T) T { return T(math.Ceil(float64(x))) })
+		done := lanes.Floors(out, in, true)
+		apply(out[done:], in[done:], func(x T) T { return T(math.Ceil(float64(x))) })
 	default:
 		roundScaled(out, in, 1, mode)
 	}

@@ -1,7 +1,6 @@
 package function
 
 import (
-	"math"
 	"strings"
 	"time"
 
@@ -29,7 +28,9 @@ func init() {
 			return nil, errArguments
 		}
 		return ofMoment(args, 0, integer, func(c *Call, m *moments) (arrow.Array, error) {
-			return m.each(c, func(seconds, _ int64) (int64, bool) { return seconds, true })
+			out, clock := mem.AllocOf[int64](c.Rows), *m.Clock
+			apply(out, m.ticks.values, func(ticks int64) int64 { seconds, _ := clock.Split(ticks); return seconds })
+			return c.allRows(mem.Bytes(out))
 		})
 	})
 	define("to_local_time", resolveLocalTime)
@@ -175,9 +176,12 @@ func resolveDatePart(args []Arg) (*Overload, error) {
 	switch {
 	case name == "epoch":
 		return ofMoment(args, 1, double, func(c *Call, m *moments) (arrow.Array, error) {
-			return m.each(c, func(seconds, nanos int64) (int64, bool) {
-				return int64(math.Float64bits(float64(seconds) + float64(nanos)/1e9)), true
+			out, clock := mem.AllocOf[float64](c.Rows), *m.Clock
+			apply(out, m.ticks.values, func(ticks int64) float64 {
+				seconds, nanos := clock.Split(ticks)
+				return float64(seconds) + float64(nanos)/1e9
 			})
+			return c.allRows(mem.Bytes(out))
 		})
 	case ofDay == nil && fixedUnits[name] == 0:
 		return nil, errs.Invalid.Errorf("%.40q is not a part of a date", name)

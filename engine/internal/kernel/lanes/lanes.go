@@ -12,7 +12,7 @@ import (
 	"lance_go/engine/internal/kernel/cpu"
 )
 
-// A kernel writes 32 bytes a turn, and reports whether all its results are right.
+// A kernel writes 32 bytes or four values a turn, and reports whether all its results are right.
 type kernel func(out, a, b *byte, turns int, p, q, r uint64) (ok bool)
 
 const (
@@ -26,7 +26,14 @@ func address[T any](values []T) *byte { return (*byte)(unsafe.Pointer(unsafe.Sli
 
 // run stops at the first call that fails. b is as long as a.
 func run[In, Out any](k kernel, out []Out, a, b []In, p, q, r uint64) (done int) {
-	each := vectorBytes / int(unsafe.Sizeof(out[0]))
+	return runBy(vectorBytes/int(unsafe.Sizeof(out[0])), k, out, a, b, p, q, r)
+}
+
+func runFours[In, Out any](k kernel, out []Out, a, b []In, p, q, r uint64) (done int) {
+	return runBy(4, k, out, a, b, p, q, r)
+}
+
+func runBy[In, Out any](each int, k kernel, out []Out, a, b []In, p, q, r uint64) (done int) {
 	a, b = a[:len(out)], b[:len(out)]
 	for cpu.AVX2 && k != nil && len(out)-done >= each {
 		turns := min((len(out)-done)/each, mostTurns)
@@ -42,8 +49,10 @@ func run[In, Out any](k kernel, out []Out, a, b []In, p, q, r uint64) (done int)
 func Operate[T any](symbol byte, out, a, b []T) (done int) {
 	var kernels [4]kernel
 	switch any((*T)(nil)).(type) {
+	case *int16:
+		kernels = [4]kernel{add16, subtract16, multiply16}
 	case *int32:
-		kernels = [4]kernel{add32, subtract32}
+		kernels = [4]kernel{add32, subtract32, multiply32}
 	case *int64:
 		kernels = [4]kernel{add64, subtract64, multiply64}
 	case *float32:
@@ -69,6 +78,74 @@ func Divide[T any](out, a []T, divisor int64, remainder bool) (done int) {
 		k = remainder64
 	}
 	return run(k, out, a, a, 1<<shift/uint64(divisor)+1, shift, uint64(divisor))
+}
+
+// allIf has all bits set, or none.
+func allIf(set bool) uint64 {
+	if set {
+		return math.MaxUint64
+	}
+	return 0
+}
+
+// DivideEach gives the quotients or the remainders of signed integers by their own divisors.
+func DivideEach[T any](out, a, b []T, remainder bool) (done int) {
+	switch any((*T)(nil)).(type) {
+	case *int32:
+		return runFours(divide32, out, a, b, allIf(remainder), double(1<<31), 0)
+	case *int64:
+		return run(divide64, out, a, b, allIf(remainder), double(largestWhole), 0)
+	}
+	return 0
+}
+
+// ofSigned runs the kernel for signed integers of 32, 64 or 128 bits.
+func ofSigned[T any](kernels [3]kernel, out, a, b []T, p uint64) (done int) {
+	switch unsafe.Sizeof(out[0]) {
+	case 4:
+		return run(kernels[0], out, a, b, p, 0, 0)
+	case 8:
+		return run(kernels[1], out, a, b, p, 0, 0)
+	case 16:
+		return runFours(kernels[2], out, a, b, p, 0, 0)
+	}
+	return 0
+}
+
+// Negate negates all signed integers, or only those below zero.
+func Negate[T any](out, a []T, all bool) (done int) {
+	return ofSigned([3]kernel{negate32, negate64, negate128}, out, a, a, allIf(all))
+}
+
+// Extreme picks the greater of two signed integers, or the lesser.
+func Extreme[T any](out, a, b []T, greater bool) (done int) {
+	return ofSigned([3]kernel{extreme32, extreme64, extreme128}, out, a, b, allIf(!greater))
+}
+
+// inEach repeats a value over a word.
+func inEach[T uint32 | uint64](value T) uint64 {
+	return uint64(value) | uint64(value)<<(8*unsafe.Sizeof(value))
+}
+
+// ChangeBits clears some bits of each value, and then flips some.
+func ChangeBits[T uint32 | uint64](out, a []T, cleared, flipped T) (done int) {
+	return run(changeBits, out, a, a, inEach(cleared), inEach(flipped), 0)
+}
+
+// Roots gives square roots.
+func Roots[T float32 | float64](out, a []T) (done int) {
+	if unsafe.Sizeof(out[0]) == 4 {
+		return run(rootFloat32, out, a, a, 0, 0, 0)
+	}
+	return run(rootFloat64, out, a, a, 0, 0, 0)
+}
+
+// Floors rounds floats down, or else up.
+func Floors[T float32 | float64](out, a []T, up bool) (done int) {
+	if unsafe.Sizeof(out[0]) == 4 {
+		return run(floorFloat32, out, a, a, inEach[uint32](1<<31)&allIf(up), 0, 0)
+	}
+	return run(floorFloat64, out, a, a, 1<<63&allIf(up), 0, 0)
 }
 
 // Round scales floats, rounds them to the nearest whole number or else toward zero, and scales them back. A half goes

@@ -3,6 +3,12 @@
 package lanes
 
 //go:noescape
+func add16(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func subtract16(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
 func add32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 
 //go:noescape
@@ -13,6 +19,12 @@ func add64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64)
 
 //go:noescape
 func subtract64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func multiply16(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func multiply32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 
 //go:noescape
 func multiply64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
@@ -28,6 +40,99 @@ func multiply128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r u
 
 //go:noescape
 func narrow128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func int16ToInt64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func int32ToInt64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func int32ToFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func float32ToFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func int64ToFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func float64ToInt64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func float64ToFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func int64ToInt32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func divide32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func divide64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func addScaled128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func divideScaled128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func rescaleNearest(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func rescaleDown(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func rescaleUp(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func rescaleTowardZero(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func decimalToFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func decimalToInt64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func int64ToDecimal(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func float64ToDecimal(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func negate32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func negate64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func negate128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func changeBits(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func extreme32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func extreme64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func extreme128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func rootFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func rootFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func floorFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func floorFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 
 //go:noescape
 func roundFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)

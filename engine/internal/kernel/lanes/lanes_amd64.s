@@ -2,6 +2,88 @@
 
 #include "textflag.h"
 
+// func add16(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·add16(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VPADDW     Y2, Y1, Y3
+	VPXOR      Y3, Y1, Y1
+	VPXOR      Y3, Y2, Y2
+	VPAND      Y2, Y1, Y1
+	VPSRLW     $0x0f, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y3, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func subtract16(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·subtract16(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VPSUBW     Y2, Y1, Y3
+	VPXOR      Y2, Y1, Y2
+	VPXOR      Y3, Y1, Y1
+	VPAND      Y1, Y2, Y1
+	VPSRLW     $0x0f, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y3, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
 // func add32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 // Requires: AVX, AVX2, MMX+
 TEXT ·add32(SB), NOSPLIT, $0-57
@@ -20,7 +102,6 @@ TEXT ·add32(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y0
-	VMOVDQU      (BX), Y1
 
 turn:
 	VMOVDQU    (DX), Y1
@@ -62,7 +143,6 @@ TEXT ·subtract32(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y0
-	VMOVDQU      (BX), Y1
 
 turn:
 	VMOVDQU    (DX), Y1
@@ -104,7 +184,6 @@ TEXT ·add64(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y0
-	VMOVDQU      (BX), Y1
 
 turn:
 	VMOVDQU    (DX), Y1
@@ -146,7 +225,6 @@ TEXT ·subtract64(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y0
-	VMOVDQU      (BX), Y1
 
 turn:
 	VMOVDQU    (DX), Y1
@@ -170,6 +248,96 @@ turn:
 	VZEROUPPER
 	RET
 
+// func multiply16(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·multiply16(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VMOVDQU    (DX), Y1
+	VMOVDQU    (BX), Y2
+	VPMULLW    Y2, Y1, Y3
+	VPMULHW    Y2, Y1, Y1
+	VPSRAW     $0x0f, Y3, Y2
+	VPXOR      Y2, Y1, Y1
+	VPOR       Y1, Y0, Y0
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y3, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func multiply32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·multiply32(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VMOVDQU      (DX), Y1
+	VMOVDQU      (BX), Y2
+	VCVTDQ2PS    Y1, Y3
+	VCVTDQ2PS    Y2, Y4
+	VMULPS       Y4, Y3, Y3
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y4
+	VPAND        Y4, Y3, Y3
+	VPBROADCASTQ bits4eee6b284eee6b28<>+0(SB), Y4
+	VPCMPGTD     Y4, Y3, Y3
+	VPOR         Y3, Y0, Y0
+	VPMULLD      Y2, Y1, Y1
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y1, (AX)
+	ADDQ         $0x00000020, DX
+	ADDQ         $0x00000020, BX
+	ADDQ         $0x20, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y0, Y0
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+DATA bits7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
+GLOBL bits7fffffff7fffffff<>(SB), RODATA|NOPTR, $8
+
+DATA bits4eee6b284eee6b28<>+0(SB)/8, $0x4eee6b284eee6b28
+GLOBL bits4eee6b284eee6b28<>(SB), RODATA|NOPTR, $8
+
 // func multiply64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 // Requires: AVX, AVX2, MMX+
 TEXT ·multiply64(SB), NOSPLIT, $0-57
@@ -188,7 +356,6 @@ TEXT ·multiply64(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X1, Y1
 	VPXOR        Y0, Y0, Y1
 	VPXOR        Y0, Y0, Y1
-	VMOVDQU      (BX), Y2
 
 turn:
 	VMOVDQU    (DX), Y2
@@ -230,7 +397,6 @@ TEXT ·quotient64(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X2, Y2
 	VPXOR        Y0, Y0, Y2
 	VPXOR        Y0, Y0, Y2
-	VMOVDQU      (BX), Y3
 
 turn:
 	VMOVDQU    (DX), Y3
@@ -269,7 +435,6 @@ TEXT ·remainder64(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X2, Y2
 	VPXOR        Y0, Y0, Y3
 	VPXOR        Y0, Y0, Y3
-	VMOVDQU      (BX), Y4
 
 turn:
 	VMOVDQU    (DX), Y4
@@ -310,7 +475,6 @@ TEXT ·multiply128(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y0
-	VMOVDQU      (BX), Y1
 
 turn:
 	VMOVDQU    (DX), Y1
@@ -360,7 +524,6 @@ TEXT ·narrow128(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y1
-	VMOVDQU      (BX), Y2
 
 turn:
 	VMOVDQU     (DX), Y2
@@ -370,9 +533,9 @@ turn:
 	VPCMPGTQ    Y4, Y0, Y3
 	VPXOR       Y3, Y2, Y2
 	VPOR        Y2, Y1, Y1
-	VPERMQ      $0xd8, Y4, Y4
+	VPERMQ      $0xd8, Y4, Y2
 	PREFETCHT0  1024(AX)
-	VMOVDQU     Y4, (AX)
+	VMOVDQU     Y2, (AX)
 	ADDQ        $0x00000040, DX
 	ADDQ        $0x00000040, BX
 	ADDQ        $0x20, AX
@@ -381,6 +544,1549 @@ turn:
 	VPTEST      Y1, Y1
 	SETEQ       AL
 	MOVB        AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func int16ToInt64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·int16ToInt64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VPMOVSXWQ  (DX), Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000008, DX
+	ADDQ       $0x00000008, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func int32ToInt64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·int32ToInt64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VPMOVSXDQ  (DX), Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000010, DX
+	ADDQ       $0x00000010, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func int32ToFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·int32ToFloat64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VCVTDQ2PD  (DX), Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000010, DX
+	ADDQ       $0x00000010, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func float32ToFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·float32ToFloat64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VCVTPS2PD  (DX), Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000010, DX
+	ADDQ       $0x00000010, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func int64ToFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·int64ToFloat64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VMOVDQU      (DX), Y1
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y2
+	VPADDQ       Y2, Y1, Y2
+	VPSRLQ       $0x34, Y2, Y2
+	VPOR         Y2, Y0, Y0
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y2
+	VPADDQ       Y2, Y1, Y1
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y2
+	VSUBPD       Y2, Y1, Y1
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y1, (AX)
+	ADDQ         $0x00000020, DX
+	ADDQ         $0x00000020, BX
+	ADDQ         $0x20, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y0, Y0
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+DATA bits0008000000000000<>+0(SB)/8, $0x0008000000000000
+GLOBL bits0008000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA bits4338000000000000<>+0(SB)/8, $0x4338000000000000
+GLOBL bits4338000000000000<>(SB), RODATA|NOPTR, $8
+
+// func float64ToInt64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·float64ToInt64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VMOVDQU      (DX), Y1
+	VROUNDPD     $0x0b, Y1, Y1
+	VPBROADCASTQ bits4320000000000000<>+0(SB), Y2
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y3
+	VPAND        Y3, Y1, Y3
+	VCMPPD       $0x15, Y2, Y3, Y2
+	VPOR         Y2, Y0, Y0
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y2
+	VADDPD       Y2, Y1, Y1
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y2
+	VPSUBQ       Y2, Y1, Y1
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y1, (AX)
+	ADDQ         $0x00000020, DX
+	ADDQ         $0x00000020, BX
+	ADDQ         $0x20, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y0, Y0
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+DATA bits4320000000000000<>+0(SB)/8, $0x4320000000000000
+GLOBL bits4320000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA bits7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
+GLOBL bits7fffffffffffffff<>(SB), RODATA|NOPTR, $8
+
+// func float64ToFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·float64ToFloat32(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VMOVDQU      (DX), Y1
+	VPBROADCASTQ bits47efffffe0000000<>+0(SB), Y2
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y3
+	VPAND        Y3, Y1, Y3
+	VCMPPD       $0x15, Y2, Y3, Y2
+	VPOR         Y2, Y0, Y0
+	VCVTPD2PSY   Y1, X1
+	PREFETCHT0   1024(AX)
+	VMOVDQU      X1, (AX)
+	ADDQ         $0x00000020, DX
+	ADDQ         $0x00000020, BX
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y0, Y0
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+DATA bits47efffffe0000000<>+0(SB)/8, $0x47efffffe0000000
+GLOBL bits47efffffe0000000<>(SB), RODATA|NOPTR, $8
+
+// func int64ToInt32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·int64ToInt32(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VMOVDQU      (DX), Y1
+	VMOVDQU      32(DX), Y2
+	VPBROADCASTQ bits0000000080000000<>+0(SB), Y3
+	VPADDQ       Y3, Y1, Y4
+	VPADDQ       Y3, Y2, Y3
+	VPOR         Y3, Y4, Y3
+	VPSRLQ       $0x20, Y3, Y3
+	VPOR         Y3, Y0, Y0
+	VSHUFPS      $0x88, Y2, Y1, Y1
+	VPERMQ       $0xd8, Y1, Y1
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y1, (AX)
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x20, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y0, Y0
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+DATA bits0000000080000000<>+0(SB)/8, $0x0000000080000000
+GLOBL bits0000000080000000<>(SB), RODATA|NOPTR, $8
+
+// func divide32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·divide32(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	VPXOR        Y0, Y0, Y2
+	VPXOR        Y0, Y0, Y2
+
+turn:
+	VCVTDQ2PD    (DX), Y3
+	VCVTDQ2PD    (BX), Y4
+	VDIVPD       Y4, Y3, Y5
+	VROUNDPD     $0x0b, Y5, Y5
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y6
+	VPAND        Y6, Y5, Y6
+	VCMPPD       $0x15, Y1, Y6, Y6
+	VPOR         Y6, Y2, Y2
+	VMULPD       Y4, Y5, Y4
+	VSUBPD       Y4, Y3, Y3
+	VBLENDVPD    Y0, Y3, Y5, Y3
+	VCVTTPD2DQY  Y3, X3
+	PREFETCHT0   1024(AX)
+	VMOVDQU      X3, (AX)
+	ADDQ         $0x00000010, DX
+	ADDQ         $0x00000010, BX
+	ADDQ         $0x10, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y2, Y2
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func divide64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·divide64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	VPXOR        Y0, Y0, Y2
+	VPXOR        Y0, Y0, Y2
+
+turn:
+	VMOVDQU      (DX), Y3
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y4
+	VPADDQ       Y4, Y3, Y4
+	VPSRLQ       $0x34, Y4, Y4
+	VPOR         Y4, Y2, Y2
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VPADDQ       Y4, Y3, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VSUBPD       Y4, Y3, Y3
+	VMOVDQU      (BX), Y4
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y4, Y5
+	VPSRLQ       $0x34, Y5, Y5
+	VPOR         Y5, Y2, Y2
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VSUBPD       Y5, Y4, Y4
+	VDIVPD       Y4, Y3, Y5
+	VROUNDPD     $0x0b, Y5, Y5
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y6
+	VPAND        Y6, Y5, Y6
+	VCMPPD       $0x15, Y1, Y6, Y6
+	VPOR         Y6, Y2, Y2
+	VMULPD       Y4, Y5, Y4
+	VSUBPD       Y4, Y3, Y3
+	VBLENDVPD    Y0, Y3, Y5, Y3
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y4
+	VPAND        Y4, Y3, Y4
+	VCMPPD       $0x15, Y1, Y4, Y4
+	VPOR         Y4, Y2, Y2
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VADDPD       Y4, Y3, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VPSUBQ       Y4, Y3, Y3
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y3, (AX)
+	ADDQ         $0x00000020, DX
+	ADDQ         $0x00000020, BX
+	ADDQ         $0x20, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y2, Y2
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func addScaled128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·addScaled128(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	VPXOR        Y0, Y0, Y2
+	VPXOR        Y0, Y0, Y3
+
+turn:
+	VMOVDQU      (DX), Y4
+	VMOVDQU      32(DX), Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y4
+	VPCMPGTQ     Y6, Y2, Y5
+	VPXOR        Y5, Y4, Y4
+	VPOR         Y4, Y3, Y3
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y4
+	VPADDQ       Y4, Y6, Y4
+	VPSRLQ       $0x34, Y4, Y4
+	VPOR         Y4, Y3, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VPADDQ       Y4, Y6, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y0, Y4, Y4
+	VPBROADCASTQ bits4320000000000000<>+0(SB), Y5
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y6
+	VPAND        Y6, Y4, Y6
+	VCMPPD       $0x15, Y5, Y6, Y5
+	VPOR         Y5, Y3, Y3
+	VMOVDQU      (BX), Y5
+	VMOVDQU      32(BX), Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y5
+	VPCMPGTQ     Y7, Y2, Y6
+	VPXOR        Y6, Y5, Y5
+	VPOR         Y5, Y3, Y3
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y7, Y5
+	VPSRLQ       $0x34, Y5, Y5
+	VPOR         Y5, Y3, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y7, Y5
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMULPD       Y1, Y5, Y5
+	VPBROADCASTQ bits4320000000000000<>+0(SB), Y6
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y7
+	VPAND        Y7, Y5, Y7
+	VCMPPD       $0x15, Y6, Y7, Y6
+	VPOR         Y6, Y3, Y3
+	VADDPD       Y5, Y4, Y4
+	VPBROADCASTQ bits4320000000000000<>+0(SB), Y5
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y6
+	VPAND        Y6, Y4, Y6
+	VCMPPD       $0x15, Y5, Y6, Y5
+	VPOR         Y5, Y3, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VADDPD       Y5, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VPSUBQ       Y5, Y4, Y4
+	VPCMPGTQ     Y4, Y2, Y5
+	VPUNPCKHQDQ  Y5, Y4, Y6
+	VPUNPCKLQDQ  Y5, Y4, Y4
+	VMOVDQU      Y6, 32(AX)
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y4, (AX)
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x40, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y3, Y3
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func divideScaled128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·divideScaled128(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	VPXOR        Y0, Y0, Y1
+	VPXOR        Y0, Y0, Y2
+
+turn:
+	VMOVDQU      (DX), Y3
+	VMOVDQU      32(DX), Y4
+	VPUNPCKLQDQ  Y4, Y3, Y5
+	VPUNPCKHQDQ  Y4, Y3, Y3
+	VPCMPGTQ     Y5, Y1, Y4
+	VPXOR        Y4, Y3, Y3
+	VPOR         Y3, Y2, Y2
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y3
+	VPADDQ       Y3, Y5, Y3
+	VPSRLQ       $0x34, Y3, Y3
+	VPOR         Y3, Y2, Y2
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y3
+	VPADDQ       Y3, Y5, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VSUBPD       Y4, Y3, Y3
+	VMULPD       Y0, Y3, Y3
+	VPBROADCASTQ bits4320000000000000<>+0(SB), Y4
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y5
+	VPAND        Y5, Y3, Y5
+	VCMPPD       $0x15, Y4, Y5, Y4
+	VPOR         Y4, Y2, Y2
+	VMOVDQU      (BX), Y4
+	VMOVDQU      32(BX), Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y4
+	VPCMPGTQ     Y6, Y1, Y5
+	VPXOR        Y5, Y4, Y4
+	VPOR         Y4, Y2, Y2
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y4
+	VPADDQ       Y4, Y6, Y4
+	VPSRLQ       $0x34, Y4, Y4
+	VPOR         Y4, Y2, Y2
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VPADDQ       Y4, Y6, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VSUBPD       Y5, Y4, Y4
+	VDIVPD       Y4, Y3, Y3
+	VROUNDPD     $0x0b, Y3, Y3
+	VPBROADCASTQ bits4320000000000000<>+0(SB), Y4
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y5
+	VPAND        Y5, Y3, Y5
+	VCMPPD       $0x15, Y4, Y5, Y4
+	VPOR         Y4, Y2, Y2
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VADDPD       Y4, Y3, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VPSUBQ       Y4, Y3, Y3
+	VPCMPGTQ     Y3, Y1, Y4
+	VPUNPCKHQDQ  Y4, Y3, Y5
+	VPUNPCKLQDQ  Y4, Y3, Y3
+	VMOVDQU      Y5, 32(AX)
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y3, (AX)
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x40, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y2, Y2
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func rescaleNearest(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·rescaleNearest(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	VPXOR        Y0, Y0, Y3
+	VPXOR        Y0, Y0, Y4
+
+turn:
+	VMOVDQU      (DX), Y5
+	VMOVDQU      32(DX), Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y5
+	VPCMPGTQ     Y7, Y3, Y6
+	VPXOR        Y6, Y5, Y5
+	VPOR         Y5, Y4, Y4
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y7, Y5
+	VPSRLQ       $0x34, Y5, Y5
+	VPOR         Y5, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y7, Y5
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VSUBPD       Y6, Y5, Y5
+	VPBROADCASTQ bits3fe0000000000000<>+0(SB), Y6
+	VMULPD       Y6, Y0, Y6
+	VPBROADCASTQ bits8000000000000000<>+0(SB), Y7
+	VPAND        Y7, Y5, Y7
+	VPOR         Y6, Y7, Y6
+	VADDPD       Y6, Y5, Y5
+	VDIVPD       Y0, Y5, Y5
+	VROUNDPD     $0x0b, Y5, Y5
+	VMULPD       Y1, Y5, Y5
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y6
+	VPAND        Y6, Y5, Y6
+	VCMPPD       $0x15, Y2, Y6, Y6
+	VPOR         Y6, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VADDPD       Y6, Y5, Y5
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VPSUBQ       Y6, Y5, Y5
+	VPCMPGTQ     Y5, Y3, Y6
+	VPUNPCKHQDQ  Y6, Y5, Y7
+	VPUNPCKLQDQ  Y6, Y5, Y5
+	VMOVDQU      Y7, 32(AX)
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y5, (AX)
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x40, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y4, Y4
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+DATA bits3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
+GLOBL bits3fe0000000000000<>(SB), RODATA|NOPTR, $8
+
+DATA bits8000000000000000<>+0(SB)/8, $0x8000000000000000
+GLOBL bits8000000000000000<>(SB), RODATA|NOPTR, $8
+
+// func rescaleDown(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·rescaleDown(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	VPXOR        Y0, Y0, Y3
+	VPXOR        Y0, Y0, Y4
+
+turn:
+	VMOVDQU      (DX), Y5
+	VMOVDQU      32(DX), Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y5
+	VPCMPGTQ     Y7, Y3, Y6
+	VPXOR        Y6, Y5, Y5
+	VPOR         Y5, Y4, Y4
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y7, Y5
+	VPSRLQ       $0x34, Y5, Y5
+	VPOR         Y5, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y7, Y5
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VSUBPD       Y6, Y5, Y5
+	VDIVPD       Y0, Y5, Y5
+	VROUNDPD     $0x09, Y5, Y5
+	VMULPD       Y1, Y5, Y5
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y6
+	VPAND        Y6, Y5, Y6
+	VCMPPD       $0x15, Y2, Y6, Y6
+	VPOR         Y6, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VADDPD       Y6, Y5, Y5
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VPSUBQ       Y6, Y5, Y5
+	VPCMPGTQ     Y5, Y3, Y6
+	VPUNPCKHQDQ  Y6, Y5, Y7
+	VPUNPCKLQDQ  Y6, Y5, Y5
+	VMOVDQU      Y7, 32(AX)
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y5, (AX)
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x40, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y4, Y4
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func rescaleUp(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·rescaleUp(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	VPXOR        Y0, Y0, Y3
+	VPXOR        Y0, Y0, Y4
+
+turn:
+	VMOVDQU      (DX), Y5
+	VMOVDQU      32(DX), Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y5
+	VPCMPGTQ     Y7, Y3, Y6
+	VPXOR        Y6, Y5, Y5
+	VPOR         Y5, Y4, Y4
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y7, Y5
+	VPSRLQ       $0x34, Y5, Y5
+	VPOR         Y5, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y7, Y5
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VSUBPD       Y6, Y5, Y5
+	VDIVPD       Y0, Y5, Y5
+	VROUNDPD     $0x0a, Y5, Y5
+	VMULPD       Y1, Y5, Y5
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y6
+	VPAND        Y6, Y5, Y6
+	VCMPPD       $0x15, Y2, Y6, Y6
+	VPOR         Y6, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VADDPD       Y6, Y5, Y5
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VPSUBQ       Y6, Y5, Y5
+	VPCMPGTQ     Y5, Y3, Y6
+	VPUNPCKHQDQ  Y6, Y5, Y7
+	VPUNPCKLQDQ  Y6, Y5, Y5
+	VMOVDQU      Y7, 32(AX)
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y5, (AX)
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x40, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y4, Y4
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func rescaleTowardZero(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·rescaleTowardZero(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	VPXOR        Y0, Y0, Y3
+	VPXOR        Y0, Y0, Y4
+
+turn:
+	VMOVDQU      (DX), Y5
+	VMOVDQU      32(DX), Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y5
+	VPCMPGTQ     Y7, Y3, Y6
+	VPXOR        Y6, Y5, Y5
+	VPOR         Y5, Y4, Y4
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y7, Y5
+	VPSRLQ       $0x34, Y5, Y5
+	VPOR         Y5, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y7, Y5
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VSUBPD       Y6, Y5, Y5
+	VDIVPD       Y0, Y5, Y5
+	VROUNDPD     $0x0b, Y5, Y5
+	VMULPD       Y1, Y5, Y5
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y6
+	VPAND        Y6, Y5, Y6
+	VCMPPD       $0x15, Y2, Y6, Y6
+	VPOR         Y6, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VADDPD       Y6, Y5, Y5
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VPSUBQ       Y6, Y5, Y5
+	VPCMPGTQ     Y5, Y3, Y6
+	VPUNPCKHQDQ  Y6, Y5, Y7
+	VPUNPCKLQDQ  Y6, Y5, Y5
+	VMOVDQU      Y7, 32(AX)
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y5, (AX)
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x40, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y4, Y4
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func decimalToFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·decimalToFloat64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	VPXOR        Y0, Y0, Y1
+	VPXOR        Y0, Y0, Y2
+
+turn:
+	VMOVDQU      (DX), Y3
+	VMOVDQU      32(DX), Y4
+	VPUNPCKLQDQ  Y4, Y3, Y5
+	VPUNPCKHQDQ  Y4, Y3, Y3
+	VPCMPGTQ     Y5, Y1, Y4
+	VPXOR        Y4, Y3, Y3
+	VPOR         Y3, Y2, Y2
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y3
+	VPADDQ       Y3, Y5, Y3
+	VPSRLQ       $0x34, Y3, Y3
+	VPOR         Y3, Y2, Y2
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y3
+	VPADDQ       Y3, Y5, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VSUBPD       Y4, Y3, Y3
+	VDIVPD       Y0, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y3, (AX)
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x20, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y2, Y2
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func decimalToInt64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·decimalToInt64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	VPXOR        Y0, Y0, Y1
+	VPXOR        Y0, Y0, Y2
+
+turn:
+	VMOVDQU      (DX), Y3
+	VMOVDQU      32(DX), Y4
+	VPUNPCKLQDQ  Y4, Y3, Y5
+	VPUNPCKHQDQ  Y4, Y3, Y3
+	VPCMPGTQ     Y5, Y1, Y4
+	VPXOR        Y4, Y3, Y3
+	VPOR         Y3, Y2, Y2
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y3
+	VPADDQ       Y3, Y5, Y3
+	VPSRLQ       $0x34, Y3, Y3
+	VPOR         Y3, Y2, Y2
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y3
+	VPADDQ       Y3, Y5, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VSUBPD       Y4, Y3, Y3
+	VDIVPD       Y0, Y3, Y3
+	VROUNDPD     $0x0b, Y3, Y3
+	VPBROADCASTQ bits4320000000000000<>+0(SB), Y4
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y5
+	VPAND        Y5, Y3, Y5
+	VCMPPD       $0x15, Y4, Y5, Y4
+	VPOR         Y4, Y2, Y2
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VADDPD       Y4, Y3, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VPSUBQ       Y4, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y3, (AX)
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x20, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y2, Y2
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func int64ToDecimal(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·int64ToDecimal(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	VPXOR        Y0, Y0, Y2
+	VPXOR        Y0, Y0, Y3
+
+turn:
+	VMOVDQU      (DX), Y4
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y4, Y5
+	VPSRLQ       $0x34, Y5, Y5
+	VPOR         Y5, Y3, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y0, Y4, Y4
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y5
+	VPAND        Y5, Y4, Y5
+	VCMPPD       $0x15, Y1, Y5, Y5
+	VPOR         Y5, Y3, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VADDPD       Y5, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VPSUBQ       Y5, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPCMPGTQ     Y4, Y2, Y5
+	VPUNPCKHQDQ  Y5, Y4, Y6
+	VPUNPCKLQDQ  Y5, Y4, Y4
+	VMOVDQU      Y6, 32(AX)
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y4, (AX)
+	ADDQ         $0x00000020, DX
+	ADDQ         $0x00000020, BX
+	ADDQ         $0x40, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y3, Y3
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func float64ToDecimal(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·float64ToDecimal(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	VPXOR        Y0, Y0, Y2
+	VPXOR        Y0, Y0, Y3
+
+turn:
+	VMOVDQU      (DX), Y4
+	VMULPD       Y0, Y4, Y4
+	VPBROADCASTQ bits3fdfffffffffffff<>+0(SB), Y5
+	VPBROADCASTQ bits8000000000000000<>+0(SB), Y6
+	VPAND        Y6, Y4, Y6
+	VPOR         Y5, Y6, Y5
+	VADDPD       Y5, Y4, Y4
+	VROUNDPD     $0x0b, Y4, Y4
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y5
+	VPAND        Y5, Y4, Y5
+	VCMPPD       $0x15, Y1, Y5, Y5
+	VPOR         Y5, Y3, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VADDPD       Y5, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VPSUBQ       Y5, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPCMPGTQ     Y4, Y2, Y5
+	VPUNPCKHQDQ  Y5, Y4, Y6
+	VPUNPCKLQDQ  Y5, Y4, Y4
+	VMOVDQU      Y6, 32(AX)
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y4, (AX)
+	ADDQ         $0x00000020, DX
+	ADDQ         $0x00000020, BX
+	ADDQ         $0x40, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y3, Y3
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+DATA bits3fdfffffffffffff<>+0(SB)/8, $0x3fdfffffffffffff
+GLOBL bits3fdfffffffffffff<>(SB), RODATA|NOPTR, $8
+
+// func negate32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·negate32(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	VPXOR        Y0, Y0, Y1
+	VPXOR        Y0, Y0, Y2
+
+turn:
+	VMOVDQU    (DX), Y3
+	VPCMPGTD   Y3, Y1, Y4
+	VPOR       Y0, Y4, Y4
+	VPXOR      Y4, Y3, Y5
+	VPSUBD     Y4, Y5, Y4
+	VPAND      Y4, Y3, Y3
+	VPCMPGTD   Y3, Y1, Y3
+	VPOR       Y3, Y2, Y2
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y4, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y2, Y2
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func negate64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·negate64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	VPXOR        Y0, Y0, Y1
+	VPXOR        Y0, Y0, Y2
+
+turn:
+	VMOVDQU    (DX), Y3
+	VPCMPGTQ   Y3, Y1, Y4
+	VPOR       Y0, Y4, Y4
+	VPXOR      Y4, Y3, Y5
+	VPSUBQ     Y4, Y5, Y4
+	VPAND      Y4, Y3, Y3
+	VPCMPGTQ   Y3, Y1, Y3
+	VPOR       Y3, Y2, Y2
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y4, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y2, Y2
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func negate128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·negate128(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	VPXOR        Y0, Y0, Y1
+	VPXOR        Y0, Y0, Y2
+
+turn:
+	VMOVDQU     (DX), Y3
+	VMOVDQU     32(DX), Y4
+	VPUNPCKLQDQ Y4, Y3, Y5
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VPCMPGTQ    Y5, Y1, Y4
+	VPXOR       Y4, Y3, Y3
+	VPOR        Y3, Y2, Y2
+	VPCMPGTQ    Y5, Y1, Y3
+	VPOR        Y0, Y3, Y3
+	VPXOR       Y3, Y5, Y4
+	VPSUBQ      Y3, Y4, Y3
+	VPAND       Y3, Y5, Y4
+	VPCMPGTQ    Y4, Y1, Y4
+	VPOR        Y4, Y2, Y2
+	VPCMPGTQ    Y3, Y1, Y4
+	VPUNPCKHQDQ Y4, Y3, Y5
+	VPUNPCKLQDQ Y4, Y3, Y3
+	VMOVDQU     Y5, 32(AX)
+	PREFETCHT0  1024(AX)
+	VMOVDQU     Y3, (AX)
+	ADDQ        $0x00000040, DX
+	ADDQ        $0x00000040, BX
+	ADDQ        $0x40, AX
+	DECQ        CX
+	JNZ         turn
+	VPTEST      Y2, Y2
+	SETEQ       AL
+	MOVB        AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func changeBits(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·changeBits(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	VPXOR        Y0, Y0, Y2
+	VPXOR        Y0, Y0, Y2
+
+turn:
+	VMOVDQU    (DX), Y3
+	VPANDN     Y3, Y0, Y3
+	VPXOR      Y1, Y3, Y3
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y3, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y2, Y2
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func extreme32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·extreme32(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	VPXOR        Y0, Y0, Y1
+	VPXOR        Y0, Y0, Y1
+
+turn:
+	VMOVDQU    (DX), Y2
+	VMOVDQU    (BX), Y3
+	VPXOR      Y3, Y2, Y4
+	VPCMPGTD   Y2, Y3, Y3
+	VPXOR      Y0, Y3, Y3
+	VPAND      Y3, Y4, Y3
+	VPXOR      Y3, Y2, Y2
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y2, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y1, Y1
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func extreme64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·extreme64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	VPXOR        Y0, Y0, Y1
+	VPXOR        Y0, Y0, Y1
+
+turn:
+	VMOVDQU    (DX), Y2
+	VMOVDQU    (BX), Y3
+	VPXOR      Y3, Y2, Y4
+	VPCMPGTQ   Y2, Y3, Y3
+	VPXOR      Y0, Y3, Y3
+	VPAND      Y3, Y4, Y3
+	VPXOR      Y3, Y2, Y2
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y2, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y1, Y1
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func extreme128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·extreme128(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	VPXOR        Y0, Y0, Y1
+	VPXOR        Y0, Y0, Y2
+
+turn:
+	VMOVDQU     (DX), Y3
+	VMOVDQU     32(DX), Y4
+	VPUNPCKLQDQ Y4, Y3, Y5
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VPCMPGTQ    Y5, Y1, Y4
+	VPXOR       Y4, Y3, Y3
+	VPOR        Y3, Y2, Y2
+	VMOVDQU     (BX), Y3
+	VMOVDQU     32(BX), Y4
+	VPUNPCKLQDQ Y4, Y3, Y6
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VPCMPGTQ    Y6, Y1, Y4
+	VPXOR       Y4, Y3, Y3
+	VPOR        Y3, Y2, Y2
+	VPXOR       Y6, Y5, Y3
+	VPCMPGTQ    Y5, Y6, Y4
+	VPXOR       Y0, Y4, Y4
+	VPAND       Y4, Y3, Y3
+	VPXOR       Y3, Y5, Y3
+	VPCMPGTQ    Y3, Y1, Y4
+	VPUNPCKHQDQ Y4, Y3, Y5
+	VPUNPCKLQDQ Y4, Y3, Y3
+	VMOVDQU     Y5, 32(AX)
+	PREFETCHT0  1024(AX)
+	VMOVDQU     Y3, (AX)
+	ADDQ        $0x00000040, DX
+	ADDQ        $0x00000040, BX
+	ADDQ        $0x40, AX
+	DECQ        CX
+	JNZ         turn
+	VPTEST      Y2, Y2
+	SETEQ       AL
+	MOVB        AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func rootFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·rootFloat32(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VSQRTPS    (DX), Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func rootFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·rootFloat64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VSQRTPD    (DX), Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func floorFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·floorFloat32(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	VPXOR        Y0, Y0, Y1
+	VPXOR        Y0, Y0, Y1
+
+turn:
+	VMOVDQU    (DX), Y2
+	VPXOR      Y0, Y2, Y2
+	VROUNDPS   $0x09, Y2, Y2
+	VPXOR      Y0, Y2, Y2
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y2, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y1, Y1
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func floorFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·floorFloat64(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	VPXOR        Y0, Y0, Y1
+	VPXOR        Y0, Y0, Y1
+
+turn:
+	VMOVDQU    (DX), Y2
+	VPXOR      Y0, Y2, Y2
+	VROUNDPD   $0x09, Y2, Y2
+	VPXOR      Y0, Y2, Y2
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y2, (AX)
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000020, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y1, Y1
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
 
@@ -402,7 +2108,6 @@ TEXT ·roundFloat32(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X2, Y2
 	VPXOR        Y0, Y0, Y3
 	VPXOR        Y0, Y0, Y3
-	VMOVDQU      (BX), Y4
 
 turn:
 	VMOVDQU    (DX), Y4
@@ -445,7 +2150,6 @@ TEXT ·roundFloat64(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X2, Y2
 	VPXOR        Y0, Y0, Y3
 	VPXOR        Y0, Y0, Y3
-	VMOVDQU      (BX), Y4
 
 turn:
 	VMOVDQU    (DX), Y4
@@ -488,7 +2192,6 @@ TEXT ·addFloat32(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y0
-	VMOVDQU      (BX), Y1
 
 turn:
 	VMOVDQU    (DX), Y1
@@ -525,7 +2228,6 @@ TEXT ·subtractFloat32(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y0
-	VMOVDQU      (BX), Y1
 
 turn:
 	VMOVDQU    (DX), Y1
@@ -562,7 +2264,6 @@ TEXT ·multiplyFloat32(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y0
-	VMOVDQU      (BX), Y1
 
 turn:
 	VMOVDQU    (DX), Y1
@@ -599,7 +2300,6 @@ TEXT ·divideFloat32(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y0
-	VMOVDQU      (BX), Y1
 
 turn:
 	VMOVDQU    (DX), Y1
@@ -636,7 +2336,6 @@ TEXT ·addFloat64(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y0
-	VMOVDQU      (BX), Y1
 
 turn:
 	VMOVDQU    (DX), Y1
@@ -673,7 +2372,6 @@ TEXT ·subtractFloat64(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y0
-	VMOVDQU      (BX), Y1
 
 turn:
 	VMOVDQU    (DX), Y1
@@ -710,7 +2408,6 @@ TEXT ·multiplyFloat64(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y0
-	VMOVDQU      (BX), Y1
 
 turn:
 	VMOVDQU    (DX), Y1
@@ -747,7 +2444,6 @@ TEXT ·divideFloat64(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y0
-	VMOVDQU      (BX), Y1
 
 turn:
 	VMOVDQU    (DX), Y1
@@ -784,7 +2480,6 @@ TEXT ·flipCase(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X2, Y2
 	VPXOR        Y0, Y0, Y3
 	VPXOR        Y0, Y0, Y4
-	VMOVDQU      (BX), Y5
 
 turn:
 	VMOVDQU    (DX), Y5
@@ -825,7 +2520,6 @@ TEXT ·allASCII(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X0, Y0
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y0, Y0, Y1
-	VMOVDQU      (BX), Y2
 
 turn:
 	VMOVDQU  (DX), Y2
@@ -866,7 +2560,6 @@ TEXT ·replaceByte(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X2, Y2
 	VPXOR        Y0, Y0, Y2
 	VPXOR        Y0, Y0, Y2
-	VMOVDQU      (BX), Y3
 
 turn:
 	VMOVDQU    (DX), Y3
@@ -904,7 +2597,6 @@ TEXT ·atMost32(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X1, Y1
 	VPXOR        Y0, Y0, Y1
 	VPXOR        Y0, Y0, Y1
-	VMOVDQU      (BX), Y2
 
 turn:
 	VMOVDQU (DX), Y2
@@ -940,15 +2632,15 @@ TEXT ·lookUpBits(SB), NOSPLIT, $0-57
 	VPBROADCASTQ X1, Y1
 	VPXOR        Y0, Y0, Y1
 	VPXOR        Y0, Y0, Y1
-	VMOVDQU      (BX), Y2
 
 turn:
-	VMOVDQU   (DX), Y3
-	VPSRLD    $0x05, Y3, Y4
-	VPERMD    Y2, Y4, Y4
-	VPANDN    Y0, Y3, Y3
-	VPSLLVD   Y3, Y4, Y3
-	VMOVMSKPS Y3, SI
+	VMOVDQU   (DX), Y2
+	MOVQ      b+16(FP), SI
+	VPSRLD    $0x05, Y2, Y3
+	VPERMD    (SI), Y3, Y3
+	VPANDN    Y0, Y2, Y2
+	VPSLLVD   Y2, Y3, Y2
+	VMOVMSKPS Y2, SI
 	MOVB      SI, (AX)
 	ADDQ      $0x00000020, DX
 	ADDQ      $0x00000020, BX

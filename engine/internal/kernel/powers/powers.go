@@ -9,7 +9,9 @@ import (
 	"slices"
 	"sync"
 
+	"lance_go/engine/internal/kernel/bounds"
 	"lance_go/engine/internal/kernel/cpu"
+	"lance_go/engine/internal/mem"
 )
 
 const (
@@ -156,27 +158,38 @@ func scaledLog(out, values []float64, first, second float64) {
 	inBlocks(len(out), func(start, end int) {
 		getTables().logsOf(&highs, &lows, values[start:end])
 		results, given := highs[:end-start], values[start:end]
-		if first == 1 {
-			for i, low := range lows[:len(results)] {
-				results[i] += low
-			}
+		if factors := [2]float64{first, second}; cpu.AVX2 {
+			scaledSums(&factors[0], &highs[0], &highs[0], &lows[0], (len(results)+3)/4)
 		} else {
 			for i, high := range results {
 				results[i] = math.FMA(high, first, lows[i]*first+high*second)
 			}
 		}
-		for at := firstUnusual(given, 0); at < len(results); at = firstUnusual(given, at+1) {
-			results[at] = math.Log(given[at]) * first
+		if !allUsual(given) {
+			for i, x := range given {
+				if !isUsual(x) {
+					results[i] = math.Log(x) * first
+				}
+			}
 		}
 		copy(out[start:end], results)
 	})
 }
 
-func firstUnusual(values []float64, at int) int {
-	for at < len(values) && isUsual(values[at]) {
-		at++
-	}
-	return at
+func extremes(values []float64) (least, greatest float64) {
+	low, high := bounds.Words(mem.View[int64](mem.Bytes(values)), bounds.Float)
+	return math.Float64frombits(uint64(low)), math.Float64frombits(uint64(high))
+}
+
+func allUsual(values []float64) bool {
+	least, greatest := extremes(values)
+	return isUsual(least) && isUsual(greatest)
+}
+
+// allBelow reports whether no value is NaN, or has a size of at least a limit.
+func allBelow(values []float64, limit float64) bool {
+	least, greatest := extremes(values)
+	return least > -limit && greatest < limit
 }
 
 // Exp is math.Exp of each value.
@@ -184,9 +197,11 @@ func Exp(out, values []float64) {
 	var results, zeros block
 	inBlocks(len(out), func(start, end int) {
 		getTables().expsOf(&results, values[start:end], &zeros)
-		for i, x := range values[start:end] {
-			if !(math.Abs(x) < mostExponent) {
-				results[i] = math.Exp(x)
+		if !allBelow(values[start:end], mostExponent) {
+			for i, x := range values[start:end] {
+				if !(math.Abs(x) < mostExponent) {
+					results[i] = math.Exp(x)
+				}
 			}
 		}
 		copy(out[start:end], results[:])

@@ -7,3 +7,9 @@ func logsOf(table *float64, a *float64, b *float64, c *float64, turns int)
 
 //go:noescape
 func expsOf(table *float64, a *float64, b *float64, c *float64, turns int)
+
+//go:noescape
+func scaledSums(table *float64, a *float64, b *float64, c *float64, turns int)
+
+//go:noescape
+func wavesOf(table *float64, a *float64, b *float64, c *float64, turns int)

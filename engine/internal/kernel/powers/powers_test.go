@@ -64,6 +64,47 @@ func TestWavesAreWithinAStepOfPackageMaths(t *testing.T) {
 	require.Equal(t, 6.123233995736766e-17, of(Cos, math.Pi/2))
 }
 
+func TestComposedFunctionsAreWithinAFewStepsOfPackageMaths(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	odd := []float64{0, math.Copysign(0, -1), 1, -1, 3, 1e-300, -5e-324, 1e200, -1e300, 709.5, 711, math.Inf(1),
+		math.Inf(-1), math.NaN()}
+	xs, ys := make([]float64, 50_000), make([]float64, 50_000)
+	for i := range xs {
+		xs[i], ys[i] = random.NormFloat64()*math.Exp2(float64(random.IntN(16)-10)), random.NormFloat64()
+		if i < len(odd)*len(odd) {
+			xs[i], ys[i] = odd[i%len(odd)], odd[i/len(odd)]
+		}
+	}
+	got := make([]float64, len(xs))
+	check := func(name string, want func(i int) float64) {
+		for i, result := range got {
+			own := want(i)
+			if !(math.IsNaN(own) && math.IsNaN(result)) && math.Float64bits(own) != math.Float64bits(result) &&
+				!(math.Abs(result/own-1) < 1e-15) {
+				t.Fatalf("%s of %v and %v is %v, not %v", name, xs[i], ys[i], result, own)
+			}
+		}
+	}
+	// Package math loses digits in these three, near 0 or 1.
+	tan := func(x float64) float64 { return math.Sin(x) / math.Cos(x) }
+	side := func(x float64) float64 { return math.Sqrt((1 - x) * (1 + x)) }
+	asin, acos := func(x float64) float64 { return math.Atan2(x, side(x)) }, func(x float64) float64 { return math.Atan2(side(x), x) }
+	for name, pair := range map[string]struct {
+		many func(out, values []float64)
+		one  func(float64) float64
+	}{
+		"tan": {Tan, tan}, "sinh": {Sinh, math.Sinh}, "cosh": {Cosh, math.Cosh}, "tanh": {Tanh, math.Tanh},
+		"asinh": {Asinh, math.Asinh}, "acosh": {Acosh, math.Acosh}, "atanh": {Atanh, math.Atanh},
+		"atan": {Atan, math.Atan}, "asin": {Asin, asin}, "acos": {Acos, acos},
+	} {
+		pair.many(got, xs)
+		check(name, func(i int) float64 { return pair.one(xs[i]) })
+	}
+	Atan2(got, ys, xs)
+	check("atan2", func(i int) float64 { return math.Copysign(math.Atan2(ys[i], xs[i]), ys[i]) })
+	require.Equal(t, []float64{math.Pi / 4, math.Pi / 2, math.Pi}, []float64{of(Atan, 1), of(Asin, 1), of(Acos, -1)})
+}
+
 func TestExactResultsAreExact(t *testing.T) {
 	for n := -300; n < 300; n++ {
 		require.Equal(t, float64(n), of(Log2, math.Ldexp(1, n)))
@@ -84,8 +125,15 @@ func TestTheAssemblyAgreesWithGo(t *testing.T) {
 	}
 	defer func(was bool) { cpu.AVX2 = was }(cpu.AVX2)
 	got, want := make([]float64, len(bases)), make([]float64, len(bases))
-	Pow(got, bases, exponents)
-	cpu.AVX2 = false
-	Pow(want, bases, exponents)
-	require.InEpsilonSlice(t, want, got, 3e-16)
+	assembly := cpu.AVX2
+	for _, compute := range []func(out []float64){
+		func(out []float64) { Pow(out, bases, exponents) }, func(out []float64) { Log10(out, bases) },
+		func(out []float64) { Sin(out, exponents) }, func(out []float64) { Cos(out, exponents) },
+	} {
+		cpu.AVX2 = assembly
+		compute(got)
+		cpu.AVX2 = false
+		compute(want)
+		require.InEpsilonSlice(t, want, got, 3e-16)
+	}
 }

@@ -22,20 +22,17 @@ func powersOf(base uint64) (table [32]uint64) {
 // AppendFloat spells a finite float of 32 or 64 bits in the fewest digits that read back as it. There is no exponent,
 // and at least one digit follows the point.
 func AppendFloat(out []byte, value float64, size int) []byte {
-	const stored = 52
-	pattern, dropped := math.Float64bits(value), (64-size)/32*(stored-23)
-	significand, exponent := (pattern&(1<<stored-1)|1<<stored)>>(dropped&63), int(pattern<<1>>53)-1023-stored+dropped
-	if exponent > -3 || math.Abs(value) < 1e-5 {
+	digits, places, ok := FloatDigits(value, size)
+	if !ok {
 		out = strconv.AppendFloat(out, value, 'f', -1, size)
 		if value == math.Trunc(value) {
 			out = append(out, ".0"...)
 		}
 		return out
 	}
-	digits, places := shortest(significand, exponent)
-	whole := significand >> uint(-exponent)
+	whole := uint64(int64(math.Abs(value)))
 	fraction := digits - whole*tens[places&31] // The power wraps only where there is no whole part.
-	out = append(out, '-')[:len(out)+int(pattern>>63)]
+	out = append(out, '-')[:len(out)+int(math.Float64bits(value)>>63)]
 	out = append(AppendDigits(out, whole, 1), '.')
 	if places <= 16 || fraction == 0 {
 		fraction *= tens[(16-places)&31]
@@ -51,9 +48,17 @@ func AppendFloat(out []byte, value float64, size int) []byte {
 	return out[:len(out)-(unused+bits.LeadingZeros64(first|1)&-(unused>>6))/8]
 }
 
-// shortest is Giulietti's Schubfach method, for exponents from -69 to -3, whose powers of five fit a word exactly.
-// The digits may end in zeros.
-func shortest(significand uint64, exponent int) (digits uint64, places int) {
+// FloatDigits gives the fewest digits that read back as the size of a float of 32 or 64 bits, with perhaps zeros after
+// them, and how many of those follow the point. It takes zero, and the sizes from 1e-5 on that have bits for eighths.
+//
+// This is Giulietti's Schubfach method, for exponents from -69 to -3, whose powers of five fit a word exactly.
+func FloatDigits(value float64, size int) (digits uint64, places int, ok bool) {
+	const stored = 52
+	pattern, dropped := math.Float64bits(value), (64-size)>>5*(stored-23)
+	significand, exponent := (pattern&(1<<stored-1)|1<<stored)>>(dropped&63), int(pattern<<1>>53)-1023-stored+dropped
+	if exponent > -3 || pattern<<1 < math.Float64bits(1e-5)<<1 {
+		return 0, 1, value == 0
+	}
 	// These are quarters of the float's last place. The next float down is nearer at a power of two.
 	below, log := uint64(2), exponent*1262611 // log10(2) << 22
 	if significand&(significand-1) == 0 {
@@ -74,7 +79,7 @@ func shortest(significand uint64, exponent int) (digits uint64, places int) {
 	if round := most / 40; 40*round >= least {
 		digits = 10 * round
 	}
-	return digits, places
+	return digits, places, true
 }
 
 // ShortFloat reads up to 19 digits with perhaps a sign and a point, as the nearest double. It gives up on anything

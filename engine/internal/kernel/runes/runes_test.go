@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,5 +86,48 @@ func TestFloatsAreThoseOfStrconv(t *testing.T) {
 	for _, text := range []string{"", "-", ".", "1..2", "1.2.3", "1e5", "--1", "1 ", "1.-2"} {
 		_, ok := ShortFloat(append(make([]byte, 0, 64), text...))
 		require.False(t, ok, text)
+	}
+}
+
+func TestManyNumbersAreThoseOfStrconv(t *testing.T) {
+	random, numbers := rand.New(rand.NewPCG(5, 6)), []uint64{0, math.MaxUint64, 1e16 - 1, 1e16, 1e8 - 1, 1e8}
+	for range 20_000 {
+		numbers = append(numbers, random.Uint64()>>random.IntN(64)/100*[]uint64{1, 100}[random.IntN(2)])
+	}
+	slots, ends := make([]Slot, len(numbers)), make([]Zeros, len(numbers))
+	Spell(slots, ends, numbers)
+	for i, n := range numbers {
+		want := fmt.Sprintf("%032d", n)
+		own := Zeros{uint8(32 - len(strings.TrimLeft(want, "0"))), uint8(32 - len(strings.TrimRight(want, "0")))}
+		if string(slots[i][:SlotDigits]) != want || ends[i] != own {
+			t.Fatalf("%d gives %s and %v", n, slots[i][:SlotDigits], ends[i])
+		}
+	}
+}
+
+func TestReadTakesJustTheShortNumbers(t *testing.T) {
+	random, text, starts := rand.New(rand.NewPCG(7, 8)), []byte(nil), []uint32{0}
+	for range 50_000 {
+		for range random.IntN(20) {
+			text = append(text, "0123456789.-/:e \xb0"[random.IntN(10+random.IntN(4)/3*random.IntN(8))])
+		}
+		starts = append(starts, uint32(len(text)))
+	}
+	numbers, forms := make([]uint64, len(starts)-1), make([]Form, len(starts)-1)
+	if !Read(numbers, forms, slices.Grow(text, 32), starts) {
+		t.Skip("there is no assembly here")
+	}
+	short := regexp.MustCompile(`^(-?)(\d*)(?:\.(\d+))?$`)
+	for i, form := range forms {
+		own := string(text[starts[i]:starts[i+1]])
+		parts := short.FindStringSubmatch(own)
+		if parts == nil || parts[2]+parts[3] == "" || len(own)-len(parts[1]) > 16 {
+			require.Equal(t, NotShort, form, own)
+			continue
+		}
+		want, _ := strconv.ParseUint(parts[2]+parts[3], 10, 64)
+		if numbers[i] != want || form.Places() != len(parts[3]) || form.Sign() != -int64(len(parts[1])) {
+			t.Fatalf("%q gives %d and %x", own, numbers[i], form)
+		}
 	}
 }

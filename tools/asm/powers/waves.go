@@ -1,0 +1,47 @@
+package main
+
+import (
+	"math"
+
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+)
+
+// These are those of package powers.
+const (
+	rightHigh   = 0x1.921fb544p0
+	rightMiddle = 0x1.0b4611a6p-34
+	rightLow    = math.Pi/2 - rightHigh - rightMiddle
+)
+
+// waves reads at b, and writes at a. The table has the number of right angles to go ahead by.
+func waves(table, a, b, _ operand.Mem) {
+	angle := load(b)
+	rounded := add(times(angle, 2/math.Pi), number(rounder))
+	count := subtract(rounded, number(rounder))
+	rough, middle := subtract(angle, times(count, rightHigh)), times(count, rightMiddle)
+	near := subtract(rough, middle)
+	tail := subtract(subtract(subtract(rough, near), middle), times(count, rightLow))
+	x := add(near, tail)
+	low, quadrant := add(subtract(near, x), tail), addWords(rounded, spread(table))
+
+	const f4, f6, f8, f10, f12, f14, f16 = 24., 720., 40320., 3628800., 479001600., 87178291200., 20922789888000.
+	z := multiply(x, x)
+	zz, half := multiply(z, z), times(z, 0.5)
+	series := func(last vector, pairs ...[2]float64) vector { // from the highest power down
+		for _, pair := range pairs {
+			last = add(add(times(z, pair[1]), number(pair[0])), multiply(zz, last))
+		}
+		return last
+	}
+	odd := series(subtract(times(z, 1/f16/17), number(1/f14/15)),
+		[2]float64{-1 / f10 / 11, 1 / f12 / 13}, [2]float64{-1 / f6 / 7, 1 / f8 / 9}, [2]float64{-1. / 6, 1 / f4 / 5})
+	even := series(number(1/f16),
+		[2]float64{1 / f12, -1 / f14}, [2]float64{1 / f8, -1 / f10}, [2]float64{1 / f4, -1 / f6})
+	first := subtract(number(1), half)
+	sine := add(x, add(multiply(multiply(x, z), odd), multiply(low, first)))
+	cosine := add(first, add(subtract(subtract(number(1), first), half), subtract(multiply(zz, even), multiply(x, low))))
+	build.VBLENDVPD(shiftLeft(quadrant, 63), cosine, sine, sine)
+	build.VXORPD(shiftLeft(shiftRight(quadrant, 1), 63), sine, sine)
+	build.VMOVDQU(sine, a)
+}
