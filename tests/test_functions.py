@@ -124,7 +124,7 @@ CALLS = r"""
     array_has_any(tags, ['a', '12']); array_has_all(a, [1, 2]); generate_series(n, 1, -2)
     array_length(a, 1); struct(n, s); map_keys(m); map_values(m); map_entries(m); map_extract(m, 'the')
     cardinality(m); array_distance(v, w); array_distance(v, [1, 2, 3, 4, 5]); cosine_distance(w, v)
-    inner_product(v, v); CAST(i64 * i64 AS string); CAST(CAST(far AS decimal(38, 9)) AS string); asinh(f64)
+    inner_product(v, v); CAST(i64 * i64 AS string); CAST(cost * cost * cost AS string); asinh(f64)
     tanh(f32); CAST(CAST(i64 * i64 AS string) AS double); CAST(CAST(cost AS string) AS float)
     CAST(cost AS bigint); CAST(n AS string); CAST(f64 AS bigint); CAST(far AS float); acos(f32 / 10)
     atan2(f64, far); tan(f64); to_char(to_date(n), '%F'); regexp_replace(u, '\w+', '<>', 'g')
