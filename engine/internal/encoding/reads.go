@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"lance_go/engine/internal/mem"
+	"lance_go/engine/internal/sched"
 	"lance_go/engine/internal/store"
 )
 
@@ -64,6 +65,42 @@ func (r *Reads) Run(ctx context.Context, object store.Object) error {
 	if err := object.Read(ctx, r.ranges...); err != nil {
 		return err
 	}
+	r.placeClusters()
+	return nil
+}
+
+// RunOnCores is Run for a local file, whose large reads are mostly copying. Idle cores share those.
+func (r *Reads) RunOnCores(ctx context.Context, object store.Object) error {
+	const stepBytes = 2 << 20
+	total := 0
+	for _, wanted := range r.ranges {
+		total += len(wanted.Into)
+	}
+	if total <= 2*stepBytes {
+		return r.Run(ctx, object)
+	}
+	defer r.Reset()
+	steps, filled := make([][]store.Range, 1), 0
+	for _, rest := range r.ranges {
+		for len(rest.Into) > 0 {
+			if filled >= stepBytes {
+				steps, filled = append(steps, nil), 0
+			}
+			// A cut at a round place in the file splits no block that has a checksum.
+			size := min(len(rest.Into), int(stepBytes-rest.Offset%stepBytes))
+			last := &steps[len(steps)-1]
+			*last, filled = append(*last, store.Range{Offset: rest.Offset, Into: rest.Into[:size]}), filled+size
+			rest = store.Range{Offset: rest.Offset + int64(size), Into: rest.Into[size:]}
+		}
+	}
+	err := sched.Each(ctx, len(steps), func(ctx context.Context, i int) error { return object.Read(ctx, steps[i]...) })
+	if err == nil {
+		r.placeClusters()
+	}
+	return err
+}
+
+func (r *Reads) placeClusters() {
 	near := r.near
 	for _, c := range r.clusters {
 		origin := near[0].Start
@@ -72,7 +109,6 @@ func (r *Reads) Run(ctx context.Context, object store.Object) error {
 		}
 		near = near[c.extents:]
 	}
-	return nil
 }
 
 // Reset forgets what was wanted or queued.

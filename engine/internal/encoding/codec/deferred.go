@@ -2,6 +2,7 @@ package codec
 
 import (
 	"context"
+	"slices"
 
 	"lance_go/engine/internal/encoding/values"
 	"lance_go/engine/internal/mem"
@@ -13,8 +14,11 @@ import (
 type Deferred struct {
 	scheme  Scheme
 	pending []pendingValue
-	steps   []int // where each ends in pending
+	steps   []step
 }
+
+// step is some of the pending values.
+type step struct{ start, end, work int }
 
 type pendingValue struct {
 	slot, size int
@@ -69,15 +73,18 @@ func (d *Deferred) Finish(ctx context.Context, dst *values.Builder) (costly bool
 		return false, nil
 	}
 	defer d.Reset()
-	total, work := 0, 0
+	total, open := 0, step{}
 	for i, value := range d.pending {
-		if total += value.size; value.size > len(value.body) {
-			work += value.size + setupBytes
+		total, open.end = total+value.size, i+1
+		if value.size > len(value.body) {
+			open.work += value.size + setupBytes
 		}
-		if work >= stepBytes || i == len(d.pending)-1 {
-			d.steps, costly, work = append(d.steps, i+1), costly || work >= stepBytes, 0
+		if open.work >= stepBytes || open.end == len(d.pending) {
+			d.steps, costly, open = append(d.steps, open), costly || open.work >= stepBytes, step{start: open.end}
 		}
 	}
+	// One value may outweigh all the others, so the cores end together only if it starts first.
+	slices.SortStableFunc(d.steps, func(a, b step) int { return b.work/(2*stepBytes) - a.work/(2*stepBytes) })
 	if err := dst.Reserve(total); err != nil {
 		return false, err
 	}
@@ -89,17 +96,14 @@ func (d *Deferred) Finish(ctx context.Context, dst *values.Builder) (costly bool
 		offsets[slot+1] = uint32(end)
 	}
 	dst.Data = dst.Data[:end]
-	return costly, sched.Each(ctx, len(d.steps), func(_ context.Context, step int) error {
-		return d.fill(dst.Data, offsets, step)
+	return costly, sched.Each(ctx, len(d.steps), func(_ context.Context, i int) error {
+		return d.fill(dst.Data, offsets, d.steps[i])
 	})
 }
 
-func (d *Deferred) fill(data []byte, offsets []uint32, step int) error {
-	some := d.pending[:d.steps[step]]
-	if step > 0 {
-		some = some[d.steps[step-1]:]
-	}
-	if step < len(d.steps)-1 { // The room that follows is another core's.
+func (d *Deferred) fill(data []byte, offsets []uint32, s step) error {
+	some := d.pending[s.start:s.end]
+	if s.end < len(d.pending) { // The room that follows is another core's.
 		end := offsets[some[len(some)-1].slot+1]
 		data = data[:end:end]
 	}

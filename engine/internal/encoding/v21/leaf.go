@@ -32,8 +32,6 @@ const (
 	runBytes = 192 << 10
 	// Where decoding costs far more, a run is large instead: it shows early what its rows come to, and feeds every core.
 	costlyRunBytes = 32 << 20
-	// Plain values are shared among cores in steps of this size.
-	plainStepBytes = 2 << 20
 	// Decoders reserve for their worst case, a piece at a time.
 	decoderHeadroom = 20 << 10
 )
@@ -192,40 +190,26 @@ func (l *leaf) place(ctx context.Context, rows encoding.Rows, into []byte, slots
 		}
 		slots = slots[p.rows.Len():]
 	}
-	return true, out.reads.Run(ctx, out.source)
+	return true, l.runReads(ctx, out)
 }
 
 // readPlain reads straight into the array's buffer.
 func (l *leaf) readPlain(ctx context.Context, out *output, rows int) error {
 	room, width := out.values.Grow(rows), out.values.Bits/8
-	out.nesting.Slots += rows
-	if len(room) > 2*plainStepBytes && !l.Remote {
-		return out.readPlainInSteps(ctx, room, width)
-	}
 	for _, p := range out.parts {
 		out.reads.Wanted.AddScaled(p.rows, width)
 		out.reads.QueueInto(p.page.plain, room)
 		room = room[p.rows.Len()*width:]
 	}
-	return out.reads.Run(ctx, out.source)
+	out.nesting.Slots += rows
+	return l.runReads(ctx, out)
 }
 
-// readPlainInSteps lets idle cores share a large read.
-func (o *output) readPlainInSteps(ctx context.Context, room []byte, width int) error {
-	var steps []part
-	most := max(plainStepBytes/width, 1)
-	for _, p := range o.parts {
-		for start := 0; start < p.rows.Len(); start += most {
-			rows := p.rows.Slice(start, min(start+most, p.rows.Len()))
-			steps, room = append(steps, part{page: p.page, rows: rows, fetched: room}), room[rows.Len()*width:]
-		}
+func (l *leaf) runReads(ctx context.Context, out *output) error {
+	if l.Remote {
+		return out.reads.Run(ctx, out.source)
 	}
-	return sched.Each(ctx, len(steps), func(ctx context.Context, i int) error {
-		var reads encoding.Reads
-		reads.Wanted.AddScaled(steps[i].rows, width)
-		reads.QueueInto(steps[i].page.plain, steps[i].fetched)
-		return reads.Run(ctx, o.source)
-	})
+	return out.reads.RunOnCores(ctx, out.source)
 }
 
 // readInRuns cuts and joins the parts to runs of about runBytes. On a remote store all are one run.
@@ -302,5 +286,5 @@ func (l *leaf) fetch(ctx context.Context, out *output, run []part) error {
 			return err
 		}
 	}
-	return out.reads.Run(ctx, out.source)
+	return l.runReads(ctx, out)
 }
