@@ -2,7 +2,6 @@ package v20
 
 import (
 	"context"
-	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -12,7 +11,6 @@ import (
 	"lance_go/engine/internal/encoding/values"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/kernel/fsst"
-	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 )
 
@@ -113,48 +111,6 @@ func flatOf(descriptor *pb.ArrayEncoding) *pb.ArrayEncoding_Flat {
 	return descriptor.GetFlat()
 }
 
-// eachRange visits the range of each row, given a u64 end a row, to which nullMark is added for a null.
-func (p page) eachRange(ctx context.Context, ends *pb.ArrayEncoding, nullMark uint64, limit int, rows encoding.Rows, visit func(start, end int, null bool)) error {
-	var wanted encoding.Extents
-	for start, end := range rows.Runs() {
-		wanted.Add(max(start-1, 0), end)
-	}
-	withPrevious, _ := wanted.Rows()
-	stored := values.NewBuilder(arrow.PrimitiveTypes.Uint64, 0)
-	defer stored.Free()
-	var ignored values.Mask
-	defer ignored.Free()
-	if err := p.decode(ctx, ends, withPrevious, target{stored, &ignored, 0, 1}); err != nil {
-		return err
-	}
-	if nullMark == 0 {
-		nullMark = math.MaxUint64
-	}
-	rest := mem.View[uint64](stored.Data)
-	var previous uint64
-	for start, end := range rows.Runs() {
-		if start > 0 {
-			if rest[0]%nullMark < previous {
-				return values.ErrBadOffsets
-			}
-			previous, rest = rest[0]%nullMark, rest[1:]
-		}
-		for _, next := range rest[:end-start] {
-			null := next >= nullMark
-			if null {
-				next -= nullMark
-			}
-			if next < previous || next > uint64(limit) {
-				return values.ErrBadOffsets
-			}
-			visit(int(previous), int(next), null)
-			previous = next
-		}
-		rest = rest[end-start:]
-	}
-	return nil
-}
-
 func (p page) bytesOf(ctx context.Context, descriptor *pb.ArrayEncoding, dst target) (buffer, error) {
 	flat := flatOf(descriptor)
 	if flat == nil || !dst.IsVariable() {
@@ -181,24 +137,13 @@ func (p page) decodeBinary(ctx context.Context, binary *pb.ArrayEncoding_Binary,
 	if err != nil {
 		return err
 	}
-	var extents encoding.Extents
-	first, at, i := dst.Count, len(dst.Data), 0
-	ends := dst.GrowEnds(rows.Len())
+	found := ranges{total: len(dst.Data), valid: dst.valid, row: dst.Count}
+	found.ends = dst.GrowEnds(rows.Len())
 	dst.valid.SetUpTo(dst.Count)
-	err = p.eachRange(ctx, binary.Ends, binary.NullMark, data.Size, rows, func(start, end int, null bool) {
-		if null {
-			dst.valid.Unset(first + i)
-		} else {
-			extents.Add(start, end)
-			at += end - start
-		}
-		ends[i] = uint32(at)
-		i++
-	})
-	if err != nil {
+	if err := p.addRanges(ctx, &found, storedEnds{binary.Ends, binary.NullMark, 0, data.Size}, rows); err != nil {
 		return err
 	}
-	return appendBytes(ctx, data, extents, dst)
+	return appendBytes(ctx, data, found.extents, dst)
 }
 
 func (p page) decodeFixedBinary(ctx context.Context, fixed *pb.ArrayEncoding_FixedBinary, rows encoding.Rows, dst target) error {
@@ -216,17 +161,15 @@ func (p page) decodeFixedBinary(ctx context.Context, fixed *pb.ArrayEncoding_Fix
 
 // decodeApart decodes into a new builder of another type, and passes the nulls on to dst.
 func (p page) decodeApart(ctx context.Context, descriptor *pb.ArrayEncoding, rows encoding.Rows, kind arrow.DataType, dst target) (*values.Builder, error) {
-	apart := target{values.NewBuilder(kind, 0), &values.Mask{}, 0, 1}
+	apart := target{values.NewBuilder(kind, rows.Len()), &values.Mask{}, 0, 1}
 	defer apart.valid.Free()
 	if err := p.decode(ctx, descriptor, rows, apart); err != nil {
 		apart.Free()
 		return nil, err
 	}
 	dst.valid.SetUpTo(dst.Count + apart.Count)
-	for i := range apart.Count {
-		if apart.valid.IsNull(i) {
-			dst.valid.Unset(dst.Count + i)
-		}
+	for i := range apart.valid.Nulls() {
+		dst.valid.Unset(dst.Count + i)
 	}
 	return apart.Builder, nil
 }
@@ -307,22 +250,32 @@ func (p page) decodeCodes(ctx context.Context, stored *pb.ArrayEncoding_Dictiona
 	}
 	defer read.Free()
 	codes := read.Codes()
-	for i, code := range codes {
-		switch known := int(code) < len(d.meanings); {
-		case known && d.meanings[code] >= 0:
-			codes[i] = uint32(d.meanings[code])
-		case known || dst.valid.IsNull(dst.Count+i):
-			codes[i] = 0
-			dst.valid.Unset(dst.Count + i)
-		default:
-			return values.ErrBadCode
-		}
+	if err := d.translate(codes, dst); err != nil {
+		return err
 	}
 	if d.Count == 0 {
 		dst.AppendBlank(len(codes))
 		return nil
 	}
 	return dst.AppendCodes(d.Dictionary, codes)
+}
+
+// translate turns stored codes, which are about to be appended, into those of the entries.
+func (d *dictionary) translate(codes []uint32, dst target) error {
+	meanings := d.meanings
+	for i, code := range codes {
+		known := int(code) < len(meanings)
+		if known && meanings[code] >= 0 {
+			codes[i] = uint32(meanings[code])
+			continue
+		}
+		if !known && !dst.valid.IsNull(dst.Count+i) {
+			return values.ErrBadCode
+		}
+		codes[i] = 0
+		dst.valid.Unset(dst.Count + i)
+	}
+	return nil
 }
 
 func (p page) decodePacked(ctx context.Context, packed *pb.ArrayEncoding_Packed, rows encoding.Rows, dst target) error {

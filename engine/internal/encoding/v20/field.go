@@ -163,36 +163,26 @@ func (n *node) readList(ctx context.Context, rows encoding.Rows) (arrow.ArrayDat
 	if err != nil {
 		return nil, err
 	}
-	var (
-		items encoding.Extents
-		valid values.Mask
-		total int
-	)
+	var valid values.Mask
 	defer valid.Free()
-	offsets := make([]uint32, 1, rows.Len()+1)
+	valid.SetUpTo(rows.Len())
+	offsets := make([]uint32, rows.Len()+1)
+	items := ranges{ends: offsets[1:], valid: &valid}
 	for number, inside := range n.column.Split(rows) {
 		p, err := n.page(ctx, number, rows)
 		if err != nil {
 			return nil, err
 		}
 		list, first := p.descriptor.GetList(), firstItems[number]
-		err = p.eachRange(ctx, list.GetEnds(), list.GetNullMark(), firstItems[number+1]-first, inside, func(start, end int, null bool) {
-			if null { // It may span items, which are stepped over.
-				valid.Clear(len(offsets) - 1)
-			} else {
-				items.Add(first+start, first+end)
-				total += end - start
-			}
-			offsets = append(offsets, uint32(total))
-		})
-		if err != nil {
+		ends := storedEnds{list.GetEnds(), list.GetNullMark(), first, firstItems[number+1] - first}
+		if err := p.addRanges(ctx, &items, ends, inside); err != nil {
 			return nil, err
 		}
 	}
-	if total > min(math.MaxInt32, values.AllowanceOf(ctx).Left()) {
+	if items.total > min(math.MaxInt32, values.AllowanceOf(ctx).Left()) {
 		return nil, values.ErrTooLarge
 	}
-	chosen, ok := items.Rows()
+	chosen, ok := items.extents.Rows()
 	if !ok {
 		return nil, values.ErrTooLarge
 	}

@@ -2,6 +2,7 @@ package values
 
 import (
 	"encoding/binary"
+	"iter"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -72,6 +73,9 @@ func (m *Mask) Or(other *Mask) {
 
 // IsNull reports whether bit i is clear. Bits past the end count as set.
 func (m *Mask) IsNull(i int) bool { return i < m.size && !bitutil.BitIsSet(m.bits, i) }
+
+// Nulls visits the clear bits.
+func (m *Mask) Nulls() iter.Seq[int] { return column.ClearBits(m.bits, m.size) }
 
 // AppendBits appends n bits of from, starting at bit `start`.
 func (m *Mask) AppendBits(from []byte, start, n int) {
