@@ -4,6 +4,7 @@ import (
 	"lance_go/engine/internal/encoding"
 	"lance_go/engine/internal/encoding/values"
 	"lance_go/engine/internal/kernel/fsst"
+	"lance_go/engine/internal/kernel/planes"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 )
@@ -79,14 +80,15 @@ func (c byteSplit) Append(dst *values.Builder, buffers [][]byte, n int, rows enc
 		return ErrMismatch
 	case len(buffers[0]) < n*width:
 		return errShort
+	case !rows.IsSpan() && rows.Len() > fewRows:
+		return appendWhole(dst, n, rows, func(out []byte) error {
+			planes.Join(out, buffers[0], width, n)
+			return nil
+		})
 	}
 	out := dst.Grow(rows.Len())
 	for start, end := range rows.Runs() {
-		for plane := range width {
-			for i, b := range buffers[0][plane*n+start : plane*n+end] {
-				out[i*width+plane] = b
-			}
-		}
+		planes.Join(out[:(end-start)*width], buffers[0][start:], width, n)
 		out = out[(end-start)*width:]
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/bitpack/pack"
+	"lance_go/engine/internal/kernel/planes"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 )
@@ -125,12 +126,7 @@ func byteSplitChunker(v *values, target int) *chunker {
 	split.codec = byteSplitCodec(v.bits)
 	split.write = func(out *chunk, start, end int) {
 		words := v.span(start, end)
-		for place := range size {
-			into := out.extend(end - start)
-			for i := range into {
-				into[i] = words[i*size+place]
-			}
-		}
+		planes.Split(out.extend(len(words)), words, size)
 		out.end()
 	}
 	return split
