@@ -245,3 +245,37 @@ def test_each_kind_checks_its_own_options(tmp_path, kind, options, error, messag
     with pytest.raises(error, match=message):
         ds.create_scalar_index("id", lance_go.indices.IndexConfig(kind, options))
     assert ds.version == 1
+
+
+@pytest.mark.parametrize("builder", [lance_go, pylance], ids=["ours", "pylance's"])
+def test_bitmaps_count_what_a_scan_does(tmp_path, builder):
+    rng = random.Random(5)
+
+    def rows(count):
+        colours = rng.choices(["red", "绿", "blue", None], [30, 3, 1, 3], k=count)
+        tags = [rng.choice([None, [], ["a"], ["a", "b"], ["b", "b", None]]) for _ in colours]
+        sizes = [rng.randrange(300) for _ in colours]
+        return pa.table({"colour": colours, "size": sizes, "tags": tags})
+
+    built = builder.write_dataset(rows(75_000), tmp_path, max_rows_per_file=70_001)
+    built.create_scalar_index("colour", "BITMAP")
+    built.create_scalar_index("tags", "LABEL_LIST")
+    built.insert(rows(100))
+    built.create_scalar_index("size", "BITMAP")
+    built.insert(rows(100))
+    built.delete("size % 7 = 0")
+    ds = lance_go.dataset(tmp_path)
+    tallied = [
+        "colour = 'red'",
+        "colour != '绿'",
+        "colour IS NULL",
+        "colour = 'none'",
+        "size < 100 OR colour = 'blue'",
+        "colour = 'red' AND (size > 200 OR array_has_all(tags, ['a', 'b']))",
+        "array_has_any(tags, ['a', 'b'])",
+    ]
+    for where in [*tallied, "size > 9", "NOT array_has_any(tags, ['a'])"]:
+        assert ds.count_rows(where) == ds.count_rows(where, use_scalar_index=False), where
+        assert sum(f.count_rows(where) for f in ds.get_fragments()) == ds.count_rows(where), where
+        plan = ds.scanner(filter=where).analyze_plan(count_rows=True)
+        assert ("_idx" in plan) == (where in tallied), plan

@@ -8,7 +8,9 @@ import (
 	"lance_go/engine/internal/index"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/rowid"
+	"lance_go/engine/internal/rowid/rowset"
 	"lance_go/engine/internal/sched"
+	"lance_go/engine/internal/table"
 )
 
 // ByFragment reports whether hits can be read a fragment at a time, so that those in other fragments cost nothing.
@@ -48,6 +50,17 @@ func (s *Segment) Select(ctx context.Context, hits index.Hits) (rowid.Selection,
 		found = append(found, rowid.SelectionOf(addresses))
 	}
 	return s.keepLive(ctx, rowid.Unite(found))
+}
+
+// Mark sets a bit for each row of a covered fragment, dead or not, that is in any of some sets of addresses.
+func (s *Segment) Mark(sets []*rowset.Set, fragment *table.Fragment, words []uint64) error {
+	for _, set := range sets {
+		if end := set.End(fragment.ID); end > fragment.PhysicalRows {
+			return s.noSuchRow(fragment.ID, uint32(end-1))
+		}
+		set.SetBits(words, fragment.ID)
+	}
+	return nil
 }
 
 // selectRanges lists the rows of some ranges without a sort, if they ascend, lie apart and have not moved.

@@ -49,6 +49,13 @@ type Search interface {
 	Find(ctx context.Context) (Hits, error)
 }
 
+// SetSearch is a Search whose hits are all in sets.
+type SetSearch interface {
+	Search
+	// Sets returns, without I/O, how many those are.
+	Sets() int
+}
+
 // Found is a Search that has its hits already.
 type Found Hits
 

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"lance_go/engine/internal/expr"
 	"lance_go/engine/internal/query/indexplan"
 	"lance_go/engine/internal/rowid"
 	"lance_go/engine/internal/rowid/rowset"
+	"lance_go/engine/internal/sched"
 	"lance_go/engine/internal/table"
 )
 
@@ -81,6 +83,29 @@ func (n *lookupNode) describe() string {
 func (n *lookupNode) children() []node { return nil }
 
 func (n *lookupNode) rows(ctx context.Context) (rowid.Selection, error) { return n.plan.Find(ctx) }
+
+// tallyNode has scalar indices count the rows of some fragments that pass a filter.
+type tallyNode struct {
+	*meter
+	plan      *indexplan.Tally
+	fragments []*table.Fragment
+}
+
+func (n *tallyNode) describe() string { return "ScalarIndexQuery: query=" + n.plan.String() }
+func (n *tallyNode) children() []node { return nil }
+
+func (n *tallyNode) count(ctx context.Context) (int64, error) {
+	var total atomic.Int64
+	err := n.measure(ctx, func(ctx context.Context) (int64, error) {
+		err := sched.InTurn(ctx, len(n.fragments), func(ctx context.Context, i int) error {
+			rows, err := n.plan.Count(ctx, n.fragments[i])
+			total.Add(rows)
+			return err
+		})
+		return total.Load(), err
+	})
+	return total.Load(), err
+}
 
 // textMatches is the rows that a text search finds, without their ranks.
 type textMatches struct{ *textSearchNode }

@@ -8,6 +8,7 @@ import (
 	"lance_go/engine/internal/expr"
 	"lance_go/engine/internal/query/indexplan"
 	"lance_go/engine/internal/spill"
+	"lance_go/engine/internal/table"
 )
 
 // Up to this many first rows of a sort are found by their keys alone, and then fetched.
@@ -49,7 +50,7 @@ func (p planner) count(ctx context.Context) (root *countNode, err error) {
 	case p.request.searches():
 		root.search, err = p.search(ctx)
 	case !p.conditions.before.none() || p.request.WithDeleted:
-		root.scan, err = p.matches(ctx)
+		err = p.countMatches(ctx, root)
 	case p.request.Fragments == nil:
 		root.known = p.source.Snapshot.LiveRows
 	default:
@@ -58,6 +59,41 @@ func (p planner) count(ctx context.Context) (root *countNode, err error) {
 		}
 	}
 	return root, err
+}
+
+// countMatches leaves to a scan only the fragments that indices cannot tally.
+func (p planner) countMatches(ctx context.Context, root *countNode) (err error) {
+	var tally *indexplan.Tally
+	c := p.conditions.before
+	if c.filter != nil && c.rows == nil && c.text == nil && !p.request.NoIndex && !p.request.WithDeleted {
+		tally, err = indexplan.ChooseTally(ctx, p.source.Snapshot, p.source.Indices, p.fragments, p.scope.bindable(), c.filter)
+	}
+	if err != nil {
+		return err
+	}
+	if tally == nil {
+		root.scan, err = p.matches(ctx)
+		return err
+	}
+	root.tally = &tallyNode{meter: p.meter(), plan: tally}
+	var rest []*table.Fragment
+	for _, f := range p.fragments {
+		if tally.Covers(f) {
+			root.tally.fragments = append(root.tally.fragments, f)
+		} else {
+			rest = append(rest, f)
+		}
+	}
+	if rest == nil {
+		return nil
+	}
+	root.scan, err = p.scan(ctx, noColumns, p.sizes.internal(), c, false)
+	if err != nil {
+		return err
+	}
+	root.scan.fragments = rest
+	root.scan.lookup, err = p.lookup(ctx, rest, c.filter)
+	return err
 }
 
 // scanned plans a request without a search.
@@ -97,13 +133,13 @@ func (p planner) scan(ctx context.Context, output *projection, sizes sizes, c co
 		return scan, nil
 	}
 	var err error
-	scan.lookup, err = p.lookup(ctx, c.filter)
+	scan.lookup, err = p.lookup(ctx, p.fragments, c.filter)
 	return scan, err
 }
 
 // lookup returns nil if no scalar index is of use.
-func (p planner) lookup(ctx context.Context, filter *expr.Expr) (*lookupNode, error) {
-	chosen, err := indexplan.Choose(ctx, p.source.Snapshot, p.source.Indices, p.fragments, p.scope.bindable(), filter)
+func (p planner) lookup(ctx context.Context, fragments []*table.Fragment, filter *expr.Expr) (*lookupNode, error) {
+	chosen, err := indexplan.Choose(ctx, p.source.Snapshot, p.source.Indices, fragments, p.scope.bindable(), filter)
 	if chosen == nil {
 		return nil, err
 	}

@@ -154,30 +154,34 @@ func (s *scanNode) passing(ctx context.Context, addresses []uint64) (rowid.Selec
 	return s.matches(ctx, s.fragments, &among)
 }
 
-// countNode counts the hits of a search, or the matches of a scan, or else knows the count already.
+// countNode counts the hits of a search, or the matches of a tally and a scan, or else knows the count already.
 type countNode struct {
 	*meter
 	search hitNode
+	tally  *tallyNode
 	scan   *scanNode
 	known  int64
 	window window
 }
 
 func (n *countNode) describe() string {
-	if n.search == nil && n.scan == nil {
+	if len(n.children()) == 0 {
 		return "Count: from the manifest"
 	}
 	return "Count"
 }
 
-func (n *countNode) children() []node {
-	switch {
-	case n.search != nil:
-		return []node{n.search}
-	case n.scan != nil:
-		return []node{n.scan}
+func (n *countNode) children() (nodes []node) {
+	if n.search != nil {
+		nodes = append(nodes, n.search)
 	}
-	return nil
+	if n.tally != nil {
+		nodes = append(nodes, n.tally)
+	}
+	if n.scan != nil {
+		nodes = append(nodes, n.scan)
+	}
+	return nodes
 }
 
 func (n *countNode) count(ctx context.Context) (rows int64, err error) {
@@ -188,7 +192,10 @@ func (n *countNode) count(ctx context.Context) (rows int64, err error) {
 		found, err = hitsOf(ctx, n.search)
 		rows = int64(len(found.addresses))
 		found.release()
-	case n.scan != nil:
+	case n.tally != nil:
+		rows, err = n.tally.count(ctx)
+	}
+	if n.scan != nil && err == nil {
 		err = n.scan.eachMatch(ctx, n.scan.fragments, nil, false, func(found match) { rows += found.count })
 	}
 	start, end := n.window.of(rows)

@@ -89,9 +89,12 @@ func (m *Mask) Erase(ids []uint64) {
 		return
 	}
 	for i, id := range ids {
-		if !m.has(id) {
-			ids[i] = Gone
+		part := m.parts.at(uint32(id >> 32))
+		verdict, at := part.denies, uint32(id)-part.first
+		if int(at/64) < len(part.words) {
+			verdict ^= part.words[at/64] >> (at % 64) & 1
 		}
+		ids[i] = id | (verdict&uint64(oneIf(at < part.count)) - 1) // Gone has every bit set.
 	}
 }
 

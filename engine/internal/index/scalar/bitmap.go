@@ -79,7 +79,7 @@ func (d *directory) parts() int { return (len(d.rows) + d.partRows - 1) / d.part
 
 func (b *bitmap) part(ctx context.Context, segment *index.Segment, d *directory, number int) ([]*rowset.Set, error) {
 	return index.Part(ctx, segment, "bitmap", int64(number), func() ([]*rowset.Set, int64, error) {
-		sets, err := b.readPart(ctx, segment, d, number)
+		sets, err := b.readSets(ctx, segment, number*d.partRows, min((number+1)*d.partRows, len(d.rows)))
 		size := int64(unsafe.Sizeof(sets)) + 8*int64(cap(sets))
 		for i := 0; err == nil && i < len(sets); i++ {
 			sets[i] = sets[i].After(segment.Moves)
@@ -89,15 +89,15 @@ func (b *bitmap) part(ctx context.Context, segment *index.Segment, d *directory,
 	})
 }
 
-func (b *bitmap) readPart(ctx context.Context, segment *index.Segment, d *directory, number int) ([]*rowset.Set, error) {
+// readSets reads the rows of the file from start up to end.
+func (b *bitmap) readSets(ctx context.Context, segment *index.Segment, start, end int) ([]*rowset.Set, error) {
 	file, err := b.open(ctx, segment, bitmapFile, bitmapLayout)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	start := number * d.partRows
-	sets := make([]*rowset.Set, min(d.partRows, len(d.rows)-start))
-	return sets, file.with(ctx, int64(start), int64(start+len(sets)), []string{"bitmaps"}, func(columns []arrow.Array) (err error) {
+	sets := make([]*rowset.Set, end-start)
+	return sets, file.with(ctx, int64(start), int64(end), []string{"bitmaps"}, func(columns []arrow.Array) (err error) {
 		at := column.BytesAt(columns[0])
 		for i := 0; err == nil && i < len(sets); i++ {
 			sets[i], err = rowset.Decode(bytes.Clone(at(i)))
@@ -196,6 +196,14 @@ func (s *bitmapSearch) advance(ctx context.Context, parts int) error {
 		}
 	}
 	return nil
+}
+
+func (s *bitmapSearch) Sets() int {
+	count := len(s.hits.Sets)
+	for _, rows := range s.pending {
+		count += len(rows)
+	}
+	return count
 }
 
 func (s *bitmapSearch) Estimate(ctx context.Context, limit int64) (index.Estimate, error) {

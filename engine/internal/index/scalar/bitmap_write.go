@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strconv"
 	"sync"
 
@@ -63,13 +64,15 @@ func (b *bitmap) piecesOf(ctx context.Context, old index.Old) (pieces []piece, e
 	for code, row := range d.rows {
 		codes[row] = uint32(code)
 	}
-	for number := range d.parts() {
+	const mostPieces = 64 // Unless parts are large, each costs more to open than to read.
+	step := min(len(codes)/mostPieces+1, mostPartRows)
+	for start := 0; start < len(codes); start += step {
 		pieces = append(pieces, func(ctx context.Context, emit func(*entries) error) error {
-			sets, err := b.readPart(ctx, old.Segment, d, number)
+			sets, err := b.readSets(ctx, old.Segment, start, min(start+step, len(codes)))
 			if err != nil {
 				return old.Blame(err)
 			}
-			return d.emitSets(sets, codes[number*d.partRows:], func(e *entries) error { return emit(e.translate(old)) })
+			return d.emitSets(sets, codes[start:], func(e *entries) error { return emit(e.translate(old)) })
 		})
 	}
 	if !b.info.OfLists {
@@ -85,18 +88,32 @@ func (b *bitmap) piecesOf(ctx context.Context, old index.Old) (pieces []piece, e
 
 // emitSets lists the ids of some sets, given where in the directory the key of each is.
 func (d *directory) emitSets(sets []*rowset.Set, codes []uint32, emit func(*entries) error) error {
-	e := &entries{keys: d.domain.newKeys()}
+	const mostIDs = pieceRows + 1<<16
+	heldIDs, heldCodes := mem.AllocOf[uint64](mostIDs), mem.AllocOf[uint32](mostIDs)
+	defer mem.FreeOf(heldIDs)
+	defer mem.FreeOf(heldCodes)
+	e := &entries{keys: d.domain.newKeys(), ids: heldIDs[:0], codes: heldCodes[:0], byKey: true}
 	for i, set := range sets {
-		err := set.Blocks(func(ids []uint64) (err error) {
-			if code := int(codes[i]); code >= d.keys.len() {
+		code, listed := int(codes[i]), false
+		err := set.Blocks(func(ids []uint64) error {
+			if code >= d.keys.len() {
 				e.nulls = append(e.nulls, ids...)
 			} else {
-				e.ids, e.codes = append(e.ids, ids...), append(e.codes, slices.Repeat([]uint32{uint32(e.keys.len())}, len(ids))...)
-				e.keys.add(d.keys.at(code))
+				if !listed {
+					e.keys.add(d.keys.at(code))
+				}
+				e.ids, listed = append(e.ids, ids...), true
+				e.codes = e.codes[:len(e.ids)]
+				for row, own := len(e.ids)-len(ids), uint32(e.keys.len()-1); row < len(e.codes); row++ {
+					e.codes[row] = own
+				}
 			}
-			if len(e.ids)+len(e.nulls) >= pieceRows {
-				err, e = emit(e), &entries{keys: d.domain.newKeys()}
+			if len(e.ids)+len(e.nulls) < pieceRows {
+				return nil
 			}
+			err := emit(e)
+			e.keys.reset()
+			e.ids, e.codes, e.nulls, listed = heldIDs[:0], heldCodes[:0], e.nulls[:0], false
 			return err
 		})
 		if err != nil {
@@ -247,6 +264,14 @@ func (w *bitmapWriter) addByHashing(ctx context.Context, in *input) (*keyless, e
 // group returns a set of ids for each of some keys, which may repeat. It reports false if the keys are too many.
 func (e *entries) group() (distinct keys, groups []rowset.Builder, ok bool) {
 	distinct, codes := e.keys, e.codes
+	if e.byKey {
+		groups = make([]rowset.Builder, distinct.len())
+		for start, end := 0, 0; start < len(codes); start = end {
+			end += sort.Search(len(codes)-start, func(i int) bool { return codes[start+i] != codes[start] })
+			groups[codes[start]].Add(e.ids[start:end])
+		}
+		return distinct, groups, true
+	}
 	if codes == nil || distinct.len() > mostHashedKeys/16 {
 		codes = mem.AllocOf[uint32](len(e.ids))
 		defer mem.FreeOf(codes)
@@ -261,22 +286,27 @@ func (e *entries) group() (distinct keys, groups []rowset.Builder, ok bool) {
 
 // number gives each id the position of its key among the distinct ones.
 func (e *entries) number(codes []uint32) (distinct keys, ok bool) {
+	const slotBits = 14
 	var (
-		slots  [4 * mostHashedKeys]uint16 // open addressing; a position plus one
+		slots  [1 << slotBits]uint16 // open addressing; a position plus one
 		firsts []uint32
+		words  []uint64 // of those
 	)
 	for row := range codes {
 		at := e.code(row)
-		k := e.keys.at(at)
-		slot := k.hash() % uint64(len(slots))
-		for slots[slot] != 0 && e.keys.at(int(firsts[slots[slot]-1])) != k {
+		word, exact := e.keys.summary(at)
+		slot := (word ^ word>>32) * 0x9E3779B97F4A7C15 >> (64 - slotBits)
+		for held := slots[slot]; held != 0; held = slots[slot] {
+			if words[held-1] == word && (exact || e.keys.at(int(firsts[held-1])) == e.keys.at(at)) {
+				break
+			}
 			slot = (slot + 1) % uint64(len(slots))
 		}
 		if slots[slot] == 0 {
 			if len(firsts) == mostHashedKeys {
 				return distinct, false
 			}
-			firsts = append(firsts, uint32(at))
+			firsts, words = append(firsts, uint32(at)), append(words, word)
 			slots[slot] = uint16(len(firsts))
 		}
 		codes[row] = uint32(slots[slot] - 1)

@@ -24,6 +24,8 @@ type entries struct {
 	codes  []uint32 // the key of each id; nil if ids and keys go in step
 	ids    []uint64
 
+	byKey bool // the codes ascend
+
 	nulls     []uint64 // the ids whose key is null
 	nullLists []uint64
 }

@@ -3,18 +3,18 @@ package scalar
 import (
 	"bytes"
 	"cmp"
-	"hash/maphash"
 	"math"
-	"math/bits"
 	"slices"
 	"sort"
 	"strings"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/zeebo/xxh3"
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
 
@@ -41,16 +41,6 @@ func (k key) next() key { return key{k.word, k.bytes + "\x00"} }
 // clone returns a key that shares no memory.
 func (k key) clone() key { return key{k.word, strings.Clone(k.bytes)} }
 
-var hashSeed = maphash.MakeSeed()
-
-func (k key) hash() uint64 {
-	if k.bytes != "" {
-		return maphash.String(hashSeed, k.bytes)
-	}
-	high, low := bits.Mul64(k.word, 0x9E3779B97F4A7C15)
-	return high ^ low>>40
-}
-
 // keys is a list of keys of one type.
 type keys struct {
 	words   []uint64
@@ -67,6 +57,18 @@ func (k *keys) at(i int) key {
 	}
 	value := k.data[k.offsets[i]:k.offsets[i+1]]
 	return key{bytes: unsafe.String(unsafe.SliceData(value), len(value))}
+}
+
+// summary returns a word that equal keys share, and whether no other key has it. That of a long key is a hash.
+func (k *keys) summary(i int) (word uint64, exact bool) {
+	if k.offsets == nil {
+		return k.words[i], true
+	}
+	value := k.data[k.offsets[i]:k.offsets[i+1]]
+	if len(value) < 8 {
+		return runes.Head(value) | uint64(len(value)), true
+	}
+	return xxh3.Hash(value) | 8, false
 }
 
 func (k *keys) add(next key) {

@@ -3,6 +3,7 @@ package scalar
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/cespare/xxhash/v2"
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
@@ -33,6 +35,16 @@ import (
 )
 
 func TestMain(m *testing.M) { memtest.Main(m) }
+
+func TestShortHashesAreXXH64(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 1000 {
+		word := random.Uint64() >> random.IntN(65)
+		stored := binary.LittleEndian.AppendUint64(nil, word)
+		require.Equal(t, xxhash.Sum64(stored), hashOfWord(word))
+		require.Equal(t, xxhash.Sum64(stored[:4]), hashOfHalfWord(uint32(word)))
+	}
+}
 
 func TestRadixSortIsAStableSort(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))

@@ -103,9 +103,13 @@ func (d Domain) hashesOf(values arrow.Array) hashes {
 	defer mem.FreeOf(out)
 	switch {
 	case d.class == variableBytes:
-		at := column.BytesAt(values)
+		texts := column.TextsOf(values)
 		for row := range out {
-			out[row] = xxhash.Sum64(at(row))
+			out[row] = xxhash.Sum64(texts.At(row))
+		}
+	case d.width == 4:
+		for row, value := range column.Values[uint32](values) {
+			out[row] = hashOfHalfWord(value)
 		}
 	case d.width == 8:
 		copy(out, column.Values[uint64](values))
@@ -137,13 +141,23 @@ func withoutRuns(words []uint64) []uint64 {
 	return words[:kept]
 }
 
+// XXH64's constants.
+const (
+	prime1, prime2, prime3 = 0x9E3779B185EBCA87, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9
+	prime4, prime5         = 0x85EBCA77C2B2AE63, 0x27D4EB2F165667C5
+)
+
 // hashOfWord is XXH64 of eight bytes, at a third of the cost of a call that takes any length.
 func hashOfWord(word uint64) uint64 {
-	const (
-		prime1, prime2, prime3 = 0x9E3779B185EBCA87, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9
-		prime4, prime5         = 0x85EBCA77C2B2AE63, 0x27D4EB2F165667C5
-	)
-	h := bits.RotateLeft64((prime5+8)^bits.RotateLeft64(word*prime2, 31)*prime1, 27)*prime1 + prime4
+	return avalanche(bits.RotateLeft64((prime5+8)^bits.RotateLeft64(word*prime2, 31)*prime1, 27)*prime1 + prime4)
+}
+
+// hashOfHalfWord is XXH64 of four bytes.
+func hashOfHalfWord(half uint32) uint64 {
+	return avalanche(bits.RotateLeft64((prime5+4)^uint64(half)*prime1, 23)*prime2 + prime3)
+}
+
+func avalanche(h uint64) uint64 {
 	h = (h ^ h>>33) * prime2
 	h = (h ^ h>>29) * prime3
 	return h ^ h>>32

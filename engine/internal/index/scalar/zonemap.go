@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"math"
 	"slices"
 	"sort"
 	"strconv"
@@ -18,6 +19,7 @@ import (
 	"lance_go/engine/internal/expr"
 	"lance_go/engine/internal/index"
 	boundskernel "lance_go/engine/internal/kernel/bounds"
+	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/schema"
@@ -161,23 +163,26 @@ func (d Domain) boundsOfBytes(values arrow.Array) spread {
 		least, most := boundskernel.Wides(column.Values[boundskernel.Wide](values))
 		return spread{least: keyOf(least), most: keyOf(most), any: true}
 	}
-	at := column.BytesAt(values)
-	if d.class == decimal {
-		encoded := d.encode(values)
-		at = func(row int) []byte { return encoded.data[encoded.offsets[row]:encoded.offsets[row+1]] }
-	}
+	k, valid := d.view(values), column.ValidRows(values)
+	defer mem.Free(valid)
 	var least, most []byte
-	found, hasNulls := false, values.NullN() > 0
+	found, low, high := false, uint64(math.MaxUint64), uint64(0) // the heads of those two, which settle most rows
 	for row := range values.Len() {
-		switch value := at(row); {
-		case hasNulls && values.IsNull(row):
+		value := k.data[k.offsets[row]:k.offsets[row+1]]
+		if head := runes.Head(value); low < head && head < high || !column.Bit(valid, row) {
+			continue
+		}
+		switch {
 		case !found:
 			least, most, found = value, value, true
 		case bytes.Compare(value, least) < 0:
 			least = value
 		case bytes.Compare(value, most) > 0:
 			most = value
+		default:
+			continue
 		}
+		low, high = runes.Head(least), runes.Head(most)
 	}
 	return spread{least: key{bytes: string(least)}, most: key{bytes: string(most)}, any: true}
 }

@@ -74,6 +74,21 @@ type planner struct {
 func Choose(ctx context.Context, snapshot *table.Snapshot, indices *cache.Cache, fragments []*table.Fragment,
 	columns *arrow.Schema, filter *expr.Expr,
 ) (*Plan, error) {
+	p, err := newPlanner(ctx, snapshot, indices, fragments, columns)
+	if p == nil {
+		return nil, err
+	}
+	root, residual, err := p.conjunction(ctx, filter.Conjuncts())
+	if root == nil || err != nil || !root.known().selective() {
+		return nil, err
+	}
+	return &Plan{Residual: residual, snapshot: snapshot, root: root}, nil
+}
+
+// newPlanner returns nil for a table without indices.
+func newPlanner(ctx context.Context, snapshot *table.Snapshot, indices *cache.Cache, fragments []*table.Fragment,
+	columns *arrow.Schema,
+) (*planner, error) {
 	if len(snapshot.Indices) == 0 {
 		return nil, nil
 	}
@@ -83,11 +98,7 @@ func Choose(ctx context.Context, snapshot *table.Snapshot, indices *cache.Cache,
 	}
 	p := &planner{snapshot: snapshot, catalog: known, columns: columns}
 	p.limitTo(fragments)
-	root, residual, err := p.conjunction(ctx, filter.Conjuncts())
-	if root == nil || err != nil || !root.known().selective() {
-		return nil, err
-	}
-	return &Plan{Residual: residual, snapshot: snapshot, root: root}, nil
+	return p, nil
 }
 
 // limitTo takes fragments in any order. Those that differ from the snapshot's own are left to a scan.

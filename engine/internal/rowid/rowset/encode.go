@@ -18,6 +18,7 @@ type Builder struct {
 // Add adds ids. It is fastest if they ascend.
 func (b *Builder) Add(ids []uint64) {
 	var lows []uint16
+	var shared room
 	for len(ids) > 0 {
 		n := 1
 		for n < len(ids) && ids[n] > ids[n-1] && ids[n]>>16 == ids[0]>>16 {
@@ -27,15 +28,31 @@ func (b *Builder) Add(ids []uint64) {
 		for i := range lows {
 			lows[i] = uint16(ids[i])
 		}
-		b.addBlock(ids[0]&^0xFFFF, lows)
+		b.addBlockIn(&shared, len(ids), ids[0]&^0xFFFF, lows)
 		ids = ids[n:]
 	}
+}
+
+// room is memory for many small containers, which would cost more to allocate one by one than to fill.
+type room []byte
+
+// copyOf is told how many ids are still to come, these included.
+func (r *room) copyOf(lows []uint16, left int) []byte {
+	const mostShared = 512 // ids
+	size := 2 * len(lows)
+	if len(*r) < size {
+		*r = make([]byte, max(size, 2*min(left, mostShared)))
+	}
+	data := (*r)[:size:size]
+	*r = (*r)[copy(data, mem.Bytes(lows)):]
+	return data
 }
 
 // Distribute adds each id to the builder that its code names. It is fastest if the ids ascend.
 func Distribute(builders []Builder, codes []uint32, ids []uint64) {
 	lows, ends := mem.AllocOf[uint16](min(len(ids), 1<<16)), make([]uint32, len(builders))
 	defer mem.FreeOf(lows)
+	var shared room
 	for len(ids) > 0 {
 		n := 1
 		for n < min(len(ids), len(lows)) && ids[n] >= ids[n-1] && ids[n]>>16 == ids[0]>>16 {
@@ -56,7 +73,7 @@ func Distribute(builders []Builder, codes []uint32, ids []uint64) {
 		start = 0
 		for code, end := range ends {
 			if start < end {
-				builders[code].addBlock(ids[0]&^0xFFFF, slices.Compact(lows[start:end]))
+				builders[code].addBlockIn(&shared, len(ids)-int(start), ids[0]&^0xFFFF, slices.Compact(lows[start:end]))
 			}
 			start = end
 		}
@@ -104,10 +121,12 @@ func (c *container) addBits(lows []uint16) {
 }
 
 // addBlock adds the ids that are base, a multiple of 65,536, plus each of some strictly ascending numbers.
-func (b *Builder) addBlock(base uint64, lows []uint16) {
+func (b *Builder) addBlock(base uint64, lows []uint16) { b.addBlockIn(new(room), 0, base, lows) }
+
+func (b *Builder) addBlockIn(shared *room, left int, base uint64, lows []uint16) {
 	piece := container{base: base, count: int32(len(lows))}
 	if len(lows) <= longestArray {
-		piece.data = slices.Clone(mem.Bytes(lows))
+		piece.data = shared.copyOf(lows, left)
 	} else {
 		words := new([bitsBytes / 8]uint64)
 		for _, low := range lows {
@@ -157,6 +176,9 @@ func unite(pieces []container) container {
 	if len(pieces) == 1 {
 		return pieces[0]
 	}
+	if joined, ok := joinApart(pieces); ok {
+		return joined
+	}
 	var words [bitsBytes / 8]uint64
 	for i := range pieces {
 		pieces[i].setBits(words[:])
@@ -176,6 +198,26 @@ func unite(pieces []container) container {
 		}
 	}
 	return united
+}
+
+// joinApart is unite for small arrays whose ranges do not overlap, as those of a table's chunks do not.
+func joinApart(pieces []container) (joined container, ok bool) {
+	joined.base = pieces[0].base
+	for i := range pieces {
+		joined.count += pieces[i].count
+		if joined.count > longestArray {
+			return joined, false
+		}
+	}
+	slices.SortFunc(pieces, func(x, y container) int { return x.word(0) - y.word(0) })
+	joined.data = make([]byte, 0, 2*joined.count)
+	for i := range pieces {
+		if i > 0 && pieces[i-1].last() >= pieces[i].word(0) {
+			return joined, false
+		}
+		joined.data = append(joined.data, pieces[i].data...)
+	}
+	return joined, true
 }
 
 // Append appends the row set that Decode reads.

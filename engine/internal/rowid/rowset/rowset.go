@@ -326,11 +326,17 @@ func (c *container) last() int {
 // Words returns the offsets of the set's addresses in one fragment as a plain bitmap, lowest bit first.
 // It takes a bit for each offset below End, so check that first.
 func (s *Set) Words(fragment uint32) []uint64 {
-	words, within := make([]uint64, (s.End(fragment)+63)/64), s.inFragment(fragment)
+	words := make([]uint64, (s.End(fragment)+63)/64)
+	s.SetBits(words, fragment)
+	return words
+}
+
+// SetBits adds the offsets of the set's addresses in one fragment to a plain bitmap that reaches End.
+func (s *Set) SetBits(words []uint64, fragment uint32) {
+	within := s.inFragment(fragment)
 	for i := range within {
 		within[i].setBits(words[uint32(within[i].base)/64:])
 	}
-	return words
 }
 
 // setBits sets the bit of each id's low 16 bits. The words need reach no further than the last.

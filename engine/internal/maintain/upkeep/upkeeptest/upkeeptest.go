@@ -317,6 +317,7 @@ func (s *script) find(sql string) string {
 		}
 	}
 	filter := s.bind(sql)
+	s.checkTally(fragments, filter)
 	plan, err := indexplan.Choose(s.ctx, s.snapshot, s.indices, fragments, columns, filter)
 	require.NoError(s.t, err)
 	if plan == nil {
@@ -343,4 +344,17 @@ func (s *script) find(sql string) string {
 		text += ", scan " + listOf(scanned)
 	}
 	return text
+}
+
+// checkTally compares a count of each fragment with a scan, if indices can tally the filter.
+func (s *script) checkTally(fragments []*table.Fragment, filter *expr.Expr) {
+	tally, err := indexplan.ChooseTally(s.ctx, s.snapshot, s.indices, fragments, columns, filter)
+	require.NoError(s.t, err)
+	for i, fragment := range fragments {
+		if tally != nil && tally.Covers(fragment) {
+			rows, err := tally.Count(s.ctx, fragment)
+			require.NoError(s.t, err)
+			require.Equal(s.t, s.scan(fragments[i:i+1], filter).Len(), rows, filter.String())
+		}
+	}
 }
