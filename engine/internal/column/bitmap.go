@@ -42,7 +42,15 @@ func word(bitmap []byte, at, n int) uint64 {
 
 // CountBits counts the set bits among the first n.
 func CountBits(bitmap []byte, n int) (count int) {
-	for at := 0; at < n; at += 64 {
+	at := 0
+	for ; at+256 <= n; at += 256 {
+		four := (*[32]byte)(bitmap[at>>3:])
+		count += bits.OnesCount64(binary.LittleEndian.Uint64(four[:])) +
+			bits.OnesCount64(binary.LittleEndian.Uint64(four[8:])) +
+			bits.OnesCount64(binary.LittleEndian.Uint64(four[16:])) +
+			bits.OnesCount64(binary.LittleEndian.Uint64(four[24:]))
+	}
+	for ; at < n; at += 64 {
 		count += bits.OnesCount64(word(bitmap, at, n))
 	}
 	return count

@@ -8,6 +8,7 @@ import (
 
 	"lance_go/engine/internal/errs"
 	gatherkernel "lance_go/engine/internal/kernel/gather"
+	"lance_go/engine/internal/kernel/lanes"
 	"lance_go/engine/internal/mem"
 )
 
@@ -150,7 +151,12 @@ func takeLists[O offset](out *Parts, s source, indices []uint32) error {
 
 func takeBits(bitmap []byte, first int, indices []uint32) []byte {
 	out := mem.Alloc(BitmapBytes(len(indices)))
-	for i := range out {
+	done := 0
+	if table := [32]byte{}; first == 0 && len(bitmap) <= len(table) {
+		copy(table[:], bitmap)
+		done = lanes.LookUpBits(out, indices, &table) / 8
+	}
+	for i := done; i < len(out); i++ {
 		var eight byte
 		for place, row := range indices[8*i : min(8*i+8, len(indices))] {
 			at := first + int(row)
@@ -169,11 +175,36 @@ func takeFixed(s source, width int, indices []uint32) []byte {
 	return out
 }
 
+// takeFewShort serves where a few short values are each taken many times, as those of a dictionary are.
+func takeFewShort(out *Parts, s source, indices []uint32) bool {
+	const mostValues, leastUses = 4096, 8
+	count := s.data.Offset() + s.data.Len() - s.first
+	if count <= 0 || count > min(mostValues, len(indices)/leastUses) || !fits[int32](len(indices)*gatherkernel.ShortValue) {
+		return false
+	}
+	values, longest := Strings[int32]{wordsOf[int32](s), s.buffer(2)}, 0
+	padded := make([]gatherkernel.Padded, count)
+	for i := range padded {
+		longest = max(longest, len(values.At(i)))
+		if longest > gatherkernel.ShortValue {
+			return false
+		}
+		padded[i].Length = uint32(copy(padded[i].Bytes[:], values.At(i)))
+	}
+	ends := mem.View[uint32](mem.Bytes(allocOffsets[int32](out)))
+	// The callers have checked the indices.
+	out.Bytes, _ = gatherkernel.Short(mem.Alloc(longest * len(indices))[:0], ends, padded, longest, indices)
+	return true
+}
+
 // takeShortOffsets leaves what the kernel refuses to takeBytes.
 func takeShortOffsets(out *Parts, s source, indices []uint32) error {
 	offsets, data := wordsOf[uint32](s), s.buffer(2)
 	if end := s.data.Offset() + s.data.Len() - s.first; end > 0 {
 		data = data[:offsets[end]] // The kernel needs some room after the values, which a caller's buffer may lack.
+	}
+	if takeFewShort(out, s, indices) {
+		return nil
 	}
 	total, ok := gatherkernel.Size(offsets, len(data), indices, 0)
 	if !ok || !fits[int32](total) || total == 0 || cap(data)-len(data) < mem.Slack {

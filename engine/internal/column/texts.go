@@ -104,6 +104,57 @@ func equalTo[O offset](s Strings[O], value []byte, bitmap []byte) {
 	}
 }
 
+// headBytes is how much of a text its head has. Below those comes its size, or one more than this if it is longer.
+const headBytes = 7
+
+// IsWholeHead reports whether only one text has a head.
+func IsWholeHead(head uint64) bool { return uint8(head) <= headBytes }
+
+// Heads returns a word for each of so many rows, in a block from mem. Those that differ order as their texts do.
+func (t *Texts) Heads(rows int) []uint64 {
+	out := mem.AllocOf[uint64](rows)
+	switch {
+	case t.mask == 0:
+		head := HeadOf(t.At(0))
+		for row := range out {
+			out[row] = head
+		}
+	case t.wide != nil:
+		headsOf(out, t.Data, t.wide)
+	default:
+		headsOf(out, t.Data, t.narrow)
+	}
+	return out
+}
+
+// HeadOf is Heads for one text.
+func HeadOf(text []byte) uint64 {
+	var padded [8]byte
+	copy(padded[:headBytes], text)
+	return binary.BigEndian.Uint64(padded[:]) | uint64(min(len(text), headBytes+1))
+}
+
+// headMasks has the bits of each size of text.
+var headMasks = func() (masks [16]uint64) {
+	for size := range masks {
+		masks[size] = ^(^uint64(0) >> (8 * min(size, headBytes)))
+	}
+	return masks
+}()
+
+func headsOf[O offset](out []uint64, data []byte, offsets []O) {
+	for len(out) > 0 && int(offsets[len(out)-1])+8 > cap(data) { // A word from these would reach past the buffer.
+		last := len(out) - 1
+		out[last], out = HeadOf(data[offsets[last]:offsets[last+1]]), out[:last]
+	}
+	start := int(offsets[0])
+	for row, end := range offsets[1:][:len(out)] {
+		size := uint64(int(end) - start)
+		size += (headBytes + 1 - size) & uint64(int64(headBytes+1-size)>>63)
+		out[row], start = binary.BigEndian.Uint64(data[start:start+8])&headMasks[size&15]|size, int(end)
+	}
+}
+
 // Offsets returns the array's offsets, counted from its first row, in a block from mem.
 func (t *Texts) Offsets() []byte {
 	if t.wide != nil {

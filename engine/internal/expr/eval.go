@@ -138,9 +138,10 @@ func (v *evaluator) value(e *Expr, live []byte) (arrow.Array, error) {
 	if e.op == opCase || e.op == opCoalesce {
 		return v.choose(e, live)
 	}
-	args := make([]arrow.Array, len(e.args))
+	operands := e.operands()
+	args := make([]arrow.Array, len(operands))
 	defer column.Release(args)
-	for i, arg := range e.args {
+	for i, arg := range operands {
 		var err error
 		if args[i], err = v.value(arg, live); err != nil {
 			return nil, err
@@ -161,6 +162,14 @@ func (v *evaluator) value(e *Expr, live []byte) (arrow.Array, error) {
 	wanted := column.Masked(args[0], live)
 	defer wanted.Release()
 	return cast.To(wanted, e.typ, e.options)
+}
+
+// operands is args, but spares a chain of JSON getters the documents between them.
+func (e *Expr) operands() []*Expr {
+	if e.op == opCall && e.overload.FollowsKeys && e.args[0].op == opCall && e.args[0].name == "json_get" {
+		return append(slices.Clip(e.args[0].operands()), e.args[1])
+	}
+	return e.args
 }
 
 // plain trades an owned array for its decoded values.

@@ -161,27 +161,33 @@ func everyTextMatcher(set cuts) matcher {
 	if points, ok := set.points(); ok {
 		return pointMatcher(points)
 	}
-	// The first 8 bytes of a text place it among the cuts, unless a cut has the same.
-	heads := make([]uint64, len(set))
-	for i, cut := range set {
-		heads[i] = runes.Head([]byte(cut))
+	// The head of a text places it among the cuts, unless a cut has the same, and is not all of it.
+	var heads cuts
+	var unsure []cuts
+	for _, cut := range set {
+		head := column.HeadOf([]byte(cut))
+		key := wordKey(head)
+		if last := len(heads) - 1; last >= 0 && heads[last] == key {
+			heads = heads[:last]
+		} else {
+			heads = append(heads, key)
+		}
+		if !column.IsWholeHead(head) {
+			unsure = append(unsure, cuts{key, after(key)})
+		}
 	}
+	byHead, tied := wordMatcher(heads, arrow.PrimitiveTypes.Uint64), wordMatcher(union(unsure), arrow.PrimitiveTypes.Uint64)
 	return func(a arrow.Array, out []byte) {
-		texts := column.TextsOf(a)
-		clear(out)
-		for row := range a.Len() {
-			var below int
-			var tied bool
-			text := texts.At(row)
-			if head := runes.Head(text); len(heads) == 2 {
-				below, tied = int(bit(heads[0] < head)+bit(heads[1] < head)), heads[0] == head || heads[1] == head
-			} else {
-				below, tied = slices.BinarySearch(heads, head)
-			}
-			if tied {
-				below = int(bit(set.holds(text)))
-			}
-			out[row>>3] |= byte(below&1) << (row & 7)
+		texts, ties := column.TextsOf(a), mem.Alloc(len(out))
+		defer mem.Free(ties)
+		parts := column.Parts{Type: arrow.PrimitiveTypes.Uint64, Rows: a.Len(), Values: mem.Bytes(texts.Heads(a.Len()))}
+		words := parts.Array()
+		defer words.Release()
+		byHead(words, out)
+		tied(words, ties)
+		column.AndNotBits(out, ties)
+		for row := range column.SetBits(ties, a.Len()) {
+			out[row>>3] |= bit(set.holds(texts.At(row))) << (row & 7)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package jsonb
 
 import (
+	"bytes"
 	"encoding/hex"
 	"encoding/json"
 	"maps"
@@ -166,6 +167,34 @@ func TestArraysKeepNullApartFromJSONNull(t *testing.T) {
 	require.Equal(t, `["[1,2]" (null) "null"]`, back.String())
 }
 
+// checkFollow takes keys with dots between.
+func checkFollow(t *testing.T, document []byte, path string) {
+	keys := bytes.Split([]byte(path), []byte("."))
+	want, wantErr := Parse(document)
+	for i := 0; i < len(keys) && wantErr == nil; i++ {
+		want, wantErr = want.Get(keys[i])
+	}
+	got, err := Follow(document, keys)
+	require.Equal(t, wantErr, err)
+	require.Equal(t, want, got)
+}
+
+func TestFollowIsAChainOfGets(t *testing.T) {
+	document, err := new(Encoder).Encode([]byte(`{"a": {"b": [1, {"c": null}], "": "x", "d": {}}, "bb": 2.5, "cc": true}`))
+	require.NoError(t, err)
+	for at := range len(document) + 1 {
+		for _, flipped := range []byte{1, 4, 0x10, 0x80} {
+			damaged := slices.Clone(document)
+			if at < len(damaged) {
+				damaged[at] ^= flipped
+			}
+			for path := range strings.FieldsSeq("a a.b a.b.0 a.b.1.c a.b.1.c.d a. a.d.e bb cc cc.x z z.a 0") {
+				checkFollow(t, damaged, path)
+			}
+		}
+	}
+}
+
 func FuzzTextAndDocuments(f *testing.F) {
 	document, _ := new(Encoder).Encode([]byte(sample))
 	f.Add([]byte(sample), "$.**?(@.k > 1).m[0 to last]")
@@ -178,6 +207,7 @@ func FuzzTextAndDocuments(f *testing.F) {
 			require.Equal(t, textOf(t, v), textOf(t, parsed(t, textOf(t, v))))
 			input = encoded
 		}
+		checkFollow(t, input, pathText)
 		v, err := Parse(input)
 		if err != nil {
 			return

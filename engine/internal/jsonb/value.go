@@ -220,6 +220,54 @@ func (v Value) Get(key []byte) (Value, error) {
 	return missing, nil
 }
 
+// Follow is Parse, and then Get with each key in turn. It checks an object in the same pass that finds its member.
+func Follow(document []byte, keys [][]byte) (v Value, err error) {
+	entry, taken := uint32(0), 0
+	for ; taken < len(keys) && len(document) >= 4 && document[0]>>4 == objectHeader>>28; taken++ {
+		count := int(binary.BigEndian.Uint32(document) & maxSize)
+		at, name, found := 4+8*count, keys[taken], -1
+		if at > len(document) {
+			return missing, errDamaged
+		}
+		names, values := document[4:4+4*count], document[4+4*count:at]
+		for own := 0; own+4 <= len(names); own += 4 {
+			size := int(binary.BigEndian.Uint32(names[own:own+4]) & maxSize)
+			if size == len(name) && found < 0 && at+size <= len(document) && string(document[at:at+size]) == string(name) {
+				found = own
+			}
+			at += size
+		}
+		start := at
+		for own := 0; own+4 <= len(values); own += 4 {
+			value := binary.BigEndian.Uint32(values[own : own+4])
+			if own == found {
+				entry, start = value, at
+			}
+			at += int(value & maxSize)
+		}
+		switch {
+		case at != len(document):
+			return missing, errDamaged
+		case found < 0:
+			return missing, nil
+		}
+		document = document[start:][:entry&maxSize]
+		if Kind(entry>>28) != Array {
+			taken++
+			break
+		}
+	}
+	if taken == 0 {
+		v, err = Parse(document)
+	} else {
+		v, err = valueOf(entry, document)
+	}
+	for ; taken < len(keys) && err == nil; taken++ {
+		v, err = v.Get(keys[taken])
+	}
+	return v, err
+}
+
 // AppendDocument appends the value as a document of its own.
 func (v Value) AppendDocument(out []byte) []byte {
 	if v.Kind < Array {

@@ -137,6 +137,34 @@ func quotients() {
 	})
 }
 
+// commonDivisor is Euclid's method with the nearest quotients, on two vectors so that their divisions overlap.
+func commonDivisor() {
+	const nearest, isEqual = 0b1000, 0
+	kernel("commonDivisor", 64, 64, func(l *loop) vector {
+		var xs, ys [2]vector
+		for i := range xs {
+			xs[i], ys[i] = l.doubles(load(l.a.Offset(32*i))), l.doubles(load(l.b.Offset(32*i)))
+		}
+		build.VPTEST(l.lost, l.lost)
+		build.JNZ(operand.LabelRef("found"))
+		build.Label("step")
+		for i, x := range xs {
+			y, done, rest := ys[i], build.YMM(), rounded(do(build.VDIVPD, x, ys[i]), nearest)
+			build.VCMPPD(operand.Imm(isEqual), l.zero, y, done)
+			build.VFNMADD213PD(x, y, rest)
+			build.VBLENDVPD(done, x, y, x)
+			build.VPANDN(rest, done, y)
+		}
+		left := do(build.VPOR, ys[0], ys[1])
+		build.VPTEST(word(signBit-1), left)
+		build.JNZ(operand.LabelRef("step"))
+		build.Label("found")
+		size := func(x vector) vector { return l.integers(do(build.VPAND, x, word(signBit-1)), number(largestWhole)) }
+		l.second = size(xs[1])
+		return size(xs[0])
+	})
+}
+
 func scaledDecimals() {
 	digits := func(l *loop, from operand.Mem) vector { return l.doubles(l.narrow(from)) }
 	scaled := func(l *loop, from operand.Mem, by vector) vector {

@@ -36,6 +36,8 @@ func main() {
 	scaledDecimals()
 	signs()
 	extremes()
+	commonDivisor()
+	eightDigits()
 	kernel("rootFloat32", 32, 32, func(l *loop) vector { return unary(build.VSQRTPS, l.a) })
 	kernel("rootFloat64", 32, 32, func(l *loop) vector { return unary(build.VSQRTPD, l.a) })
 	// The floor of a value whose bits of p are flipped, flipped back. That is the ceiling if p has the signs.
@@ -140,6 +142,23 @@ func integers() {
 	kernel("remainder64", 32, 32, func(l *loop) vector {
 		x := load(l.a)
 		return do(build.VPSUBQ, x, do(build.VPMULUDQ, quotient(l, x), l.r))
+	})
+}
+
+// eightDigits splits each number in two halves, and all halves again, and again.
+func eightDigits() {
+	const eachByte, eachWord, eachHalf = 0x0101_0101_0101_0101, 0x0001_0001_0001_0001, 0x0000_0001_0000_0001
+	kernel("eightDigits", 32, 32, func(l *loop) vector {
+		x := load(l.a)
+		l.lose(shifted(build.VPSRLQ, do(build.VPOR, x, do(build.VPSUBQ, word(1e8-1), x)), 63))
+		halve := func(quotient vector, multiply, shiftLeft ternary, divisor, bits uint64) {
+			rest := do(build.VPSUBD, x, do(multiply, quotient, word(divisor)))
+			x = do(build.VPOR, quotient, shifted(shiftLeft, rest, bits))
+		}
+		halve(shifted(build.VPSRLQ, do(build.VPMULUDQ, x, word(0xD1B71759)), 45), build.VPMULUDQ, build.VPSLLQ, 1e4, 32)
+		halve(shifted(build.VPSRLW, do(build.VPMULHUW, x, word(5243*eachHalf)), 3), build.VPMULLW, build.VPSLLD, 100*eachHalf, 16)
+		halve(do(build.VPMULHUW, x, word(6554*eachWord)), build.VPMULLW, build.VPSLLW, 10*eachWord, 8)
+		return do(build.VPOR, x, word('0'*eachByte))
 	})
 }
 

@@ -29,6 +29,7 @@ func main() {
 	kernel("expsOf", exps)
 	kernel("scaledSums", sums)
 	kernel("wavesOf", waves)
+	kernel("slopesToAngles", angles)
 	build.Generate()
 }
 
@@ -159,7 +160,8 @@ func binary(instruction func(...operand.Op)) func(x, y vector) vector {
 var (
 	add, subtract, multiply = binary(build.VADDPD), binary(build.VSUBPD), binary(build.VMULPD)
 	addWords, subtractWords = binary(build.VPADDQ), binary(build.VPSUBQ)
-	and, or                 = binary(build.VANDPD), binary(build.VORPD)
+	and, or, xor            = binary(build.VANDPD), binary(build.VORPD), binary(build.VXORPD)
+	divide                  = binary(build.VDIVPD)
 )
 
 func times(x vector, factor float64) vector { return multiply(x, number(factor)) }

@@ -45,3 +45,28 @@ func waves(table, a, b, _ operand.Mem) {
 	build.VXORPD(shiftLeft(shiftRight(quadrant, 1), 63), sine, sine)
 	build.VMOVDQU(sine, a)
 }
+
+// angles reads the rises at b and the runs at c, and writes at a. The table has the angle of each step of the slope.
+func angles(table, a, b, c operand.Mem) {
+	const slopeSteps, lowOfRight, sign = 16, math.Pi/2 - 0x1.921fb54442d18p0, 1 << 63
+	choose := func(mask, then, otherwise vector) vector {
+		out := build.YMM()
+		build.VBLENDVPD(mask, then, otherwise, out)
+		return out
+	}
+	y, x := load(b), load(c)
+	rise, run := and(y, word(sign-1)), and(x, word(sign-1))
+	steep := subtractWords(run, rise)
+	slope := divide(choose(steep, run, rise), choose(steep, rise, run))
+	rounded := add(slope, number(rounder/slopeSteps))
+	step := subtract(rounded, number(rounder/slopeSteps))
+	rest := divide(subtract(slope, step), add(number(1), multiply(slope, step)))
+	z := multiply(rest, rest)
+	zz := multiply(z, z)
+	series := add(subtract(times(z, 1./5), number(1./3)),
+		multiply(zz, subtract(subtract(times(z, 1./9), number(1./7)), times(zz, 1./11))))
+	ofStep, _ := gather(rowsOf(table, and(rounded, word(2*slopeSteps-1))), 0)
+	angle := xor(add(ofStep, add(rest, multiply(multiply(rest, z), series))), and(xor(steep, x), word(sign)))
+	rights := choose(steep, number(1), choose(x, number(2), number(0)))
+	build.VMOVDQU(or(add(times(rights, math.Pi/2), add(angle, times(rights, lowOfRight))), and(y, word(sign))), a)
+}

@@ -75,3 +75,20 @@ func TestWhatIsFormattedIsReadBack(t *testing.T) {
 		require.False(t, ok, text)
 	}
 }
+
+func TestPlainTextsAreReadAsParseDoes(t *testing.T) {
+	random, taken := rand.New(rand.NewPCG(7, 8)), 0
+	for range 100_000 {
+		moment := time.Unix(random.Int64N(10_000*365*DaySeconds)-1970*365*DaySeconds, random.Int64N(1e9)).UTC()
+		text := moment.AppendFormat(make([]byte, 0, 64), "2006-01-02 15:04:05.000000000")[:10+random.IntN(20)]
+		if random.IntN(2) == 0 {
+			text[random.IntN(len(text))] = "0123456789T:-.Z/"[random.IntN(16)]
+		}
+		want, valid := Parse(text)
+		if wall, nanos, ok := ParsePlain(text); ok {
+			taken++
+			require.True(t, valid && want == Parsed{Wall: wall, Nanos: nanos}, string(text))
+		}
+	}
+	require.Greater(t, taken, 25_000)
+}

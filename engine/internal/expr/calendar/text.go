@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"strconv"
+
+	"lance_go/engine/internal/kernel/runes"
 )
 
 // AppendPadded appends a number of at least so many digits.
@@ -95,7 +97,7 @@ func (r *reader) expect(b byte) { r.failed = !r.accept(b) || r.failed }
 func (r *reader) fraction() (nanos int64) {
 	before := len(r.rest)
 	nanos = r.number(1, 9)
-	nanos *= [...]int64{0, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1}[before-len(r.rest)]
+	nanos *= nanosOfDigit[before-len(r.rest)]
 	r.number(0, len(r.rest))
 	return nanos
 }
@@ -184,6 +186,45 @@ type Parsed struct {
 	Offset      int64 // seconds east of UTC
 	Zoned       bool  // the text had an offset or a zone
 }
+
+// ParsePlain is Parse for the usual forms, 2024-01-31 and 2024-01-31 23:59:59, which up to 8 digits may follow.
+func ParsePlain(text []byte) (wall, nanos int64, ok bool) {
+	if len(text) != 10 && (len(text) < 19 || len(text) == 20 || len(text) > 28) {
+		return 0, 0, false
+	}
+	years, month, day, ok := threePairs(text[2:10], '-')
+	thousands, hundreds := uint32(text[0]-'0'), uint32(text[1]-'0')
+	year := thousands*1000 + hundreds*100 + uint32(years)
+	if !ok || max(thousands, hundreds) > 9 || uint64(day-1) >= uint64(commonMonths[month&127].days) {
+		return 0, 0, false // The 29th of February is left to Parse.
+	}
+	// Counted from March, and from an era before the year 0, a year has all its leap days before it.
+	year += 400 - uint32((month-3)>>63&1)
+	days := int64(year*365+year/4-year/100+year/400) + int64(commonMonths[month&127].sinceMarch) + day - 1
+	wall = (days - eraDays - 719468) * DaySeconds
+	if len(text) == 10 {
+		return wall, 0, true
+	}
+	hour, minute, second, ok := threePairs(text[11:19], ':')
+	ok = ok && (text[10] == ' ' || text[10] == 'T') && hour < 24 && max(minute, second) < 60
+	if len(text) > 19 {
+		fraction, fine := runes.ShortNumber(text[20:])
+		nanos, ok = int64(fraction)*nanosOfDigit[len(text)-20], ok && fine && text[19] == '.'
+	}
+	return wall + hour*3600 + minute*60 + second, nanos, ok
+}
+
+// nanosOfDigit has the worth of each digit after the point.
+var nanosOfDigit = [...]int64{0, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1}
+
+// commonMonths describes those of a year without a leap day. Other numbers have no days.
+var commonMonths = func() (months [128]struct{ days, sinceMarch uint16 }) {
+	for month := int64(1); month <= 12; month++ {
+		months[month].days = uint16(MonthDays(1, month))
+		months[month].sinceMarch = uint16(Days(1, month, 1)-Days(0, 3, 1)) % 365
+	}
+	return months
+}()
 
 // Parse reads a date, perhaps with a time and then an offset or a zone.
 func Parse(text []byte) (p Parsed, ok bool) {

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"math"
+	"math/bits"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/expr/decimal"
 	"lance_go/engine/internal/kernel/gather"
+	"lance_go/engine/internal/kernel/lanes"
 	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
@@ -57,15 +59,30 @@ func (s *spelling) layOut(count int, float bool) {
 	}
 }
 
-// spellNumbers takes a function that sets the numbers of the rows from `first` on. The others get the general speller.
-func (j *job) spellNumbers(set func(s *spelling, first, count int), spell func(out []byte, row int) []byte) {
+// integers gives each its piece. Most have up to eight digits, and then take a word in place of a slot.
+func (s *spelling) integers(values []int64) {
+	words := mem.View[uint64](mem.Bytes(s.slots[:]))[:len(values)]
+	if lanes.EightDigits(words, values) < len(values) {
+		for i, value := range values {
+			s.set(i, value, 0)
+		}
+		s.layOut(len(values), false)
+		return
+	}
+	for i, word := range words {
+		zeros := bits.TrailingZeros64(word&0x0F0F_0F0F_0F0F_0F0F|1<<63) >> 3
+		s.pieces[uint8(i)] = gather.Piece{Start: 8*i + zeros, Size: 8 - zeros}
+	}
+}
+
+// spellNumbers takes a function that lays out the rows from `first` on. Those that it leaves get the general speller.
+func (j *job) spellNumbers(layOut func(s *spelling, first, count int), spell func(out []byte, row int) []byte) {
 	s := new(spelling)
 	out := j.out.Splice(math.MaxInt, math.MaxInt, mem.Bytes(s.slots[:]))
 	for first := 0; first < j.out.Rows && j.err == nil; first += spellingRows {
 		count := min(spellingRows, j.out.Rows-first)
 		s.others = s.others[:0]
-		set(s, first, count)
-		s.layOut(count, j.from == Float)
+		layOut(s, first, count)
 		for _, i := range s.others {
 			s.pieces[i] = gather.Piece{Start: i * len(s.slots[i]), Size: len(spell(s.slots[i][:0], first+i))}
 		}
@@ -84,11 +101,7 @@ func (j *job) numbersToText() bool {
 	case j.from == Integer && t.ID() != arrow.UINT64:
 		values, free := viewed[int64](j.in, arrow.INT64)
 		defer free()
-		j.spellNumbers(func(s *spelling, first, count int) {
-			for i, value := range values[first:][:count] {
-				s.set(i, value, 0)
-			}
-		}, nil)
+		j.spellNumbers(func(s *spelling, first, count int) { s.integers(values[first:][:count]) }, nil)
 	case t.ID() == arrow.DECIMAL128 && scaleOf(t) >= 0 && scaleOf(t) <= decimal.MaxSmall:
 		j.decimalsToText(column.Values[decimal.Int128](j.in), scaleOf(t))
 	case j.from == Float:
@@ -107,6 +120,7 @@ func (j *job) decimalsToText(values []decimal.Int128, scale int32) {
 				s.others = append(s.others, i)
 			}
 		}
+		s.layOut(count, false)
 	}, func(out []byte, row int) []byte {
 		digits := values[row].Wide()
 		return digits.AppendText(out, scale)
@@ -125,6 +139,7 @@ func (j *job) floatsToText(bits int) {
 				s.others = append(s.others, i)
 			}
 		}
+		s.layOut(count, true)
 	}, func(out []byte, row int) []byte { return appendFloat(out, values[row], bits) })
 }
 

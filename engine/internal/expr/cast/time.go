@@ -1,6 +1,7 @@
 package cast
 
 import (
+	"math"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -8,6 +9,7 @@ import (
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/expr/calendar"
 	"lance_go/engine/internal/expr/decimal"
+	"lance_go/engine/internal/kernel/bounds"
 	"lance_go/engine/internal/kernel/divide"
 )
 
@@ -50,10 +52,29 @@ func (t *tickJob) fromOthers() {
 			return ok && t.store(row, calendar.Parsed{Wall: seconds, Nanos: nanos})
 		})
 	default:
-		t.eachText(func(row int, text []byte) bool {
-			moment, ok := calendar.Parse(text)
-			return ok && t.store(row, moment)
-		})
+		t.fromMoments()
+	}
+}
+
+// fromMoments reads texts. The usual ones need only arithmetic, if the type has no zone and may drop digits.
+func (t *tickJob) fromMoments() {
+	texts, clock := column.TextsOf(t.in), *t.target
+	plain := clock.Zone == nil && !t.Lossless && t.out.Type.ID() != arrow.DATE64
+	general := func(row int, text []byte) bool {
+		moment, ok := calendar.Parse(text)
+		return ok && t.store(row, moment)
+	}
+	for row := range t.ticks {
+		if wall, nanos, ok := calendar.ParsePlain(texts.At(row)); ok && plain {
+			t.ticks[row], ok = clock.Join(wall, nanos)
+			if ok {
+				continue
+			}
+		}
+		t.convertText(texts, row, general)
+		if t.err != nil {
+			return
+		}
 	}
 }
 
@@ -84,6 +105,12 @@ func (t *tickJob) changeUnit(from, to int64) {
 	ticks, lossless := t.ticks, t.Lossless
 	if from > to {
 		factor := from / to
+		if least, greatest := bounds.Words(ticks, bounds.Signed); least > math.MinInt64/factor && greatest < math.MaxInt64/factor {
+			for row := range ticks {
+				ticks[row] *= factor
+			}
+			return
+		}
 		for row, value := range ticks {
 			product := decimal.Product(value, factor)
 			ticks[row] = int64(product.Low)

@@ -13,7 +13,6 @@ import (
 	"lance_go/engine/internal/expr/syntax"
 	"lance_go/engine/internal/kernel/compare"
 	"lance_go/engine/internal/kernel/lanes"
-	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
 
@@ -227,21 +226,26 @@ func (r relation) ofLists(a, b arrow.Array) {
 	}
 }
 
+// ofTexts compares heads, and whole texts only where those are long and have the same.
 func (r relation) ofTexts(a, b *column.Texts) {
-	for at := range r.out {
-		var set byte
-		for row := min(8*at+8, r.rows) - 1; row >= 8*at; row-- {
-			x, y := a.At(row), b.At(row)
-			switch first, second := runes.Head(x), runes.Head(y); {
-			case first != second:
-				set = 2*set + bit(first < second)&^bit(r.equal)
-			case r.equal:
-				set = 2*set + bit(len(x) == len(y) && (len(x) <= 8 || bytes.Equal(x, y)))
-			default:
-				set = 2*set + bit(bytes.Compare(x, y) < 0)
-			}
+	left, right := a.Heads(r.rows), b.Heads(r.rows)
+	defer mem.FreeOf(left)
+	defer mem.FreeOf(right)
+	tied := mem.Alloc(len(r.out))
+	defer mem.Free(tied)
+	compare.Equal(tied, left, right)
+	if r.equal {
+		copy(r.out, tied)
+	} else {
+		compare.Less(r.out, left, right)
+	}
+	for row := range column.SetBits(tied, r.rows) {
+		if column.IsWholeHead(left[row]) {
+			continue
 		}
-		r.out[at] = set
+		order := bytes.Compare(a.At(row), b.At(row))
+		r.out[row>>3] &^= 1 << (row & 7)
+		r.out[row>>3] |= bit(r.equal && order == 0 || !r.equal && order < 0) << (row & 7)
 	}
 }
 

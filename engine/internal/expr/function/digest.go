@@ -17,8 +17,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/expr/cast"
+	"lance_go/engine/internal/mem"
 )
 
 // This file has digests, and the encodings of bytes as text.
@@ -58,14 +60,16 @@ func init() {
 	}))
 	define("decode", byName(decoders, func(decode recoder) resolver { return recoding(blob, decode) }))
 	define("to_hex", plain(text, func(c *Call) (arrow.Array, error) {
-		values := c.integers(0, 0)
-		return texts(c, func(out []byte, row int) ([]byte, error) {
-			value := uint64(values.at(row))
-			skipped := bits.LeadingZeros64(value|1) / 4
-			value = bits.ReverseBytes64(value << (4 * skipped))
-			out = binary.LittleEndian.AppendUint64(out, hexDigits(uint32(value)))
-			return binary.LittleEndian.AppendUint64(out, hexDigits(uint32(value>>32)))[:16-skipped], nil
-		})
+		values, digits := column.Values[uint64](c.Args[0]), make([]uint64, 2*column.RunRows+mem.Slack/8)
+		return evenly(c, 1, func(pieces []piece, first int) {
+			for i, value := range values[first:][:len(pieces)] {
+				skipped, turned := bits.LeadingZeros64(value|1)/4, bits.ReverseBytes64(value)
+				digits[2*i+1], pieces[i] = hexDigits(uint32(turned>>32)), piece{Start: 16*i + skipped, Size: 16 - skipped}
+				if skipped < 8 {
+					digits[2*i] = hexDigits(uint32(turned))
+				}
+			}
+		}, mem.Bytes(digits))
 	}, 0, integer))
 	define("uuid", func(args []Arg) (*Overload, error) {
 		_, err := match(args, 0)

@@ -22,12 +22,13 @@ type Arg struct {
 
 // Overload is a function as it applies to arguments of certain types.
 type Overload struct {
-	Params    []arrow.DataType // what to cast the arguments to
-	Result    arrow.DataType
-	Run       func(*Call) (arrow.Array, error)
-	SeesNulls bool // otherwise a null argument gives null
-	Volatile  bool // it gives another value each time
-	Cost      int  // beyond that of adding two numbers
+	Params      []arrow.DataType // what to cast the arguments to
+	Result      arrow.DataType
+	Run         func(*Call) (arrow.Array, error)
+	SeesNulls   bool // otherwise a null argument gives null
+	Volatile    bool // it gives another value each time
+	FollowsKeys bool // in place of a json_get as its first argument, Run takes that call's own
+	Cost        int  // beyond that of adding two numbers
 }
 
 type (

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/expr/cast"
 	"lance_go/engine/internal/jsonb"
 )
@@ -107,19 +108,47 @@ func jsonParams(args []Arg, count int) ([]arrow.DataType, error) {
 func byKey(result arrow.DataType, run func(*Call, jsonReader) (arrow.Array, error)) resolver {
 	return func(args []Arg) (*Overload, error) {
 		params, err := jsonParams(args, 2)
-		return &Overload{Params: params, Result: result, Cost: searchCost, Run: func(c *Call) (arrow.Array, error) {
-			document, key := documents(c), c.bytes(1, "")
-			return run(c, func(row int) (jsonb.Value, error) {
-				value, err := document(row)
-				if err == nil {
-					value, err = value.Get(key.At(row))
-				}
-				if err == nil && value.Kind == jsonb.Missing {
-					err = errNull
-				}
+		return &Overload{
+			Params: params, Result: result, Cost: searchCost, FollowsKeys: true,
+			Run: func(c *Call) (arrow.Array, error) { return run(c, members(c)) },
+		}, err
+	}
+}
+
+// members reads what the keys after the first argument lead to.
+//
+//go:noinline
+func members(c *Call) jsonReader {
+	s, keys, varying := c.bytes(0, ""), make([][]byte, len(c.Args)-1), map[int]*column.Texts{}
+	for i := range keys {
+		own := c.bytes(i+1, "")
+		keys[i] = own.At(0)
+		if !own.IsConstant() {
+			varying[i] = own
+		}
+	}
+	var encoder *jsonb.Encoder
+	if cast.ClassOf(c.Args[0].DataType()) == cast.Text {
+		encoder = new(jsonb.Encoder)
+	}
+	return func(row int) (value jsonb.Value, err error) {
+		document := s.At(row)
+		if encoder != nil {
+			document, err = encoder.Encode(document)
+			if err != nil {
 				return value, err
-			})
-		}}, err
+			}
+		}
+		for i := 0; len(varying) > 0 && i < len(keys); i++ {
+			if own := varying[i]; own != nil {
+				keys[i] = own.At(row)
+			}
+		}
+		value, err = jsonb.Follow(document, keys)
+		if err == nil && value.Kind == jsonb.Missing {
+			err = errNull
+		}
+		return value, err
 	}
 }
 

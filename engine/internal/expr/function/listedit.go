@@ -1,6 +1,7 @@
 package function
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 
@@ -51,6 +52,18 @@ func resolveMakeArray(args []Arg) (*Overload, error) {
 
 // concatenate gives null only where all arguments are null lists.
 func concatenate(c *Call, p *pool) (arrow.Array, error) {
+	hasNulls := slices.ContainsFunc(c.Args, func(arg arrow.Array) bool { return arg.NullN() > 0 })
+	total := 0
+	for i, own := range p.lists {
+		if own == nil {
+			total += c.Rows
+		} else {
+			total += own.items.Len() * (c.Rows / c.Args[i].Len())
+		}
+	}
+	if !hasNulls && total <= maxItems {
+		return concatenateAll(c, p, total)
+	}
 	return gatherLists(c, p.items, func(picks []uint32, row int) ([]uint32, error) {
 		present := false
 		for i, own := range p.lists {
@@ -58,6 +71,55 @@ func concatenate(c *Call, p *pool) (arrow.Array, error) {
 		}
 		return orNull(picks, present)
 	})
+}
+
+// concatenateAll takes every row, wanted or not, without a call for each.
+func concatenateAll(c *Call, p *pool, total int) (arrow.Array, error) {
+	// Each argument of each row is a range of the pool.
+	each := len(p.lists)
+	ranges := make([]piece, each*max(column.RunRows/each, 1))
+	picks, ends := mem.AllocOf[uint32](total), mem.AllocOf[int64](c.Rows+1)
+	defer mem.FreeOf(picks)
+	defer mem.FreeOf(ends)
+	ends[0] = 0
+	for first, count := 0, 0; first < c.Rows; first += len(ranges) / each {
+		rows := min(len(ranges)/each, c.Rows-first)
+		for i := range p.lists {
+			p.ranges(ranges[i:rows*each], each, i, first)
+		}
+		count = listRanges(picks, count, ends[first+1:][:rows], ranges, each)
+	}
+	items, err := column.Take(p.items, picks)
+	if err != nil {
+		return nil, err
+	}
+	out := c.parts(cast.Narrowed(ends, 32<<bit(c.Result.ID() == arrow.LARGE_LIST)))
+	addChild(&out, items)
+	return out.Array(), nil
+}
+
+// listRanges writes the items of so many ranges a row after `count` others, in a block from mem, eight at a time.
+func listRanges(picks []uint32, count int, ends []int64, ranges []piece, each int) int {
+	const twice = 1<<32 + 1
+	room := mem.Bytes(picks)
+	for row := range ends {
+		for _, own := range ranges[row*each:][:each] {
+			end := count + own.Size
+			for pair := uint64(own.Start)*twice + 1<<32; ; pair, count = pair+8*twice, count+8 {
+				next := (*[32]byte)(room[4*count : 4*count+32])
+				binary.LittleEndian.PutUint64(next[:], pair)
+				binary.LittleEndian.PutUint64(next[8:], pair+2*twice)
+				binary.LittleEndian.PutUint64(next[16:], pair+4*twice)
+				binary.LittleEndian.PutUint64(next[24:], pair+6*twice)
+				if count+8 >= end {
+					break
+				}
+			}
+			count = end
+		}
+		ends[row] = int64(count)
+	}
+	return count
 }
 
 func repeatItem(c *Call) (arrow.Array, error) {

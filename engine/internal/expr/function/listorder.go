@@ -2,6 +2,7 @@ package function
 
 import (
 	"bytes"
+	"math"
 	"math/bits"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/expr/cast"
+	"lance_go/engine/internal/kernel/compare"
 	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
@@ -210,6 +212,9 @@ func sortItems(c *Call, l *lists) (arrow.Array, error) {
 	}
 	order := itemOrderOf(l.items)
 	defer order.free()
+	if order.holdsValues(l.items) {
+		return sortWords(c, l, order.words, descending), nil
+	}
 	return gatherLists(c, l.items, func(picks []uint32, row int) ([]uint32, error) {
 		from, to := l.at(row)
 		picks = order.appendSorted(picks, from, to)
@@ -227,6 +232,83 @@ func sortItems(c *Call, l *lists) (arrow.Array, error) {
 	})
 }
 
+// holdsValues reports whether the words can stand in for the items, which those of floats cannot, for -0 and NaN.
+func (o *itemOrder) holdsValues(items arrow.Array) bool {
+	class := cast.ClassOf(items.DataType())
+	return o.plain && (class == cast.Integer || class.IsTemporal()) && items.Len() <= maxItems
+}
+
+func valuesOfWords(t arrow.DataType, words []uint64) []byte {
+	out := mem.Alloc(len(words) * cast.Bits(t) / 8)
+	column.FromOrderWords(t, out, words)
+	return out
+}
+
+// sortWords sorts every list where it is, wanted or not.
+func sortWords(c *Call, l *lists, words []uint64, descending bool) arrow.Array {
+	// A short list is written with 8 words, which the next then overwrites. Both blocks have the room.
+	sorted := mem.AllocOf[uint64](len(words))
+	defer mem.FreeOf(sorted)
+	for row := range c.Rows {
+		from, to := l.at(row)
+		if to-from <= 8 {
+			sortEight((*[8]uint64)(sorted[from:from+8]), (*[8]uint64)(words[from:from+8]), to-from)
+		} else {
+			copy(sorted[from:to], words[from:to])
+			slices.Sort(sorted[from:to])
+		}
+		if descending {
+			slices.Reverse(sorted[from:to])
+		}
+	}
+	items := column.Parts{Type: l.items.DataType(), Rows: len(words), Values: valuesOfWords(l.items.DataType(), sorted)}
+	out := c.parts(cast.Narrowed(l.offsets, 32<<bit(c.Result.ID() == arrow.LARGE_LIST)))
+	addChild(&out, items.Array())
+	return out.Array()
+}
+
+// pastEnd has all bits set in the places past the end of a list of each length.
+var pastEnd = [16]uint64{8: math.MaxUint64, math.MaxUint64, math.MaxUint64, math.MaxUint64, math.MaxUint64,
+	math.MaxUint64, math.MaxUint64, math.MaxUint64}
+
+// sortEight is Batcher's network on the first so many words. The others sort last.
+func sortEight(out, in *[8]uint64, count int) {
+	past := (*[8]uint64)(pastEnd[8-count:])
+	a, b, c, d := in[0]|past[0], in[1]|past[1], in[2]|past[2], in[3]|past[3]
+	e, f, g, h := in[4]|past[4], in[5]|past[5], in[6]|past[6], in[7]|past[7]
+	four := func(w, x, y, z uint64) (_, _, _, _ uint64) { return min(w, x), max(w, x), min(y, z), max(y, z) }
+	a, b, c, d = four(a, b, c, d)
+	e, f, g, h = four(e, f, g, h)
+	a, c, b, d = four(a, c, b, d)
+	e, g, f, h = four(e, g, f, h)
+	b, c, f, g = four(b, c, f, g)
+	a, e, b, f = four(a, e, b, f)
+	c, g, d, h = four(c, g, d, h)
+	c, e, d, f = four(c, e, d, f)
+	b, c, d, e = four(b, c, d, e)
+	out[0], out[1], out[2], out[3], out[4], out[5], out[6], out[7] = a, b, c, d, e, min(f, g), max(f, g), h
+}
+
+// extremeWords is extremeItem for the words that hold values.
+func extremeWords(c *Call, l *lists, words []uint64, flip uint64) arrow.Array {
+	best, out := mem.AllocOf[uint64](c.Rows), c.parts(mem.Alloc(column.BitmapBytes(c.Rows)))
+	defer mem.FreeOf(best)
+	compare.Less(out.Values, l.offsets[:c.Rows], l.offsets[1:])
+	column.AndBits(out.Validity, out.Values)
+	mem.Free(out.Values)
+	for row := range best {
+		least := uint64(math.MaxUint64)
+		for from, to := l.at(row); from < to; from += 8 {
+			in, past := (*[8]uint64)(words[from:from+8]), (*[8]uint64)(pastEnd[8-min(to-from, 8):])
+			word := func(i int) uint64 { return in[i] ^ flip | past[i] }
+			least = min(least, word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(7))
+		}
+		best[row] = least ^ flip
+	}
+	out.Values = valuesOfWords(c.Result, best)
+	return out.Array()
+}
+
 // extremeItem picks the item that has this sign when compared with all others that are not null.
 //
 //go:noinline
@@ -234,6 +316,9 @@ func extremeItem(sign int) func(*Call, *lists) (arrow.Array, error) {
 	return func(c *Call, l *lists) (arrow.Array, error) {
 		order := itemOrderOf(l.items)
 		defer order.free()
+		if order.holdsValues(l.items) {
+			return extremeWords(c, l, order.words, ^uint64(sign>>1)), nil
+		}
 		return pickItem(c, l.items, func(row int) int {
 			item, to := l.at(row)
 			if order.plain && item < to {

@@ -310,6 +310,18 @@ func pooled(run func(c *Call, p *pool) (arrow.Array, error)) runner {
 	}
 }
 
+// ranges gives the items that an argument has in the rows from `first` on, at each `stride` places of out.
+func (p *pool) ranges(out []piece, stride, i, first int) {
+	own, start, mask := p.lists[i], p.starts[i], p.masks[i]
+	for at, row := 0, first; at < len(out); at, row = at+stride, row+1 {
+		from, to := row&mask, row&mask+1
+		if own != nil {
+			from, to = own.at(row)
+		}
+		out[at] = piece{Start: start + from, Size: to - from}
+	}
+}
+
 // append appends the items that an argument has in a row. A null list has none.
 func (p *pool) append(picks []uint32, i, row int) []uint32 {
 	if p.lists[i] == nil {

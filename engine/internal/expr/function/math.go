@@ -42,12 +42,11 @@ func init() {
 	define("atan2", withDoubles(ofTwoFloats(math.Atan2), func(c *Call) (arrow.Array, error) {
 		return byBlocks(c, func(out, ys, xs []float64) bool { powers.Atan2(out, ys, xs); return true }, nil)
 	}))
-	define("nanvl", ofTwoFloats(func(x, otherwise float64) float64 {
-		if math.IsNaN(x) {
-			return otherwise
-		}
-		return x
-	}))
+	define("nanvl", func(args []Arg) (*Overload, error) {
+		overload, err := ofTwoFloats(nil)(args)
+		overload.Run = replaceNaNs
+		return overload, err
+	})
 	define("isnan", plain(boolean, func(c *Call) (arrow.Array, error) {
 		return c.allRows(nanRows(c.Args[0], c.Rows))
 	}, 0, double))
@@ -56,10 +55,8 @@ func init() {
 		compare.Floats(out, column.Values[float64](c.Args[0]), 0, 0)
 		return c.allRows(out)
 	}, 0, double))
-	define("gcd", ofTwoIntegers(func(a, b uint64) (high, low uint64) { return 0, greatestDivisor(a, b) }))
-	define("lcm", ofTwoIntegers(func(a, b uint64) (high, low uint64) {
-		return bits.Mul64(a/max(greatestDivisor(a, b), 1), b)
-	}))
+	define("gcd", ofTwoIntegers(greatestDivisors))
+	define("lcm", ofTwoIntegers(leastMultiples))
 	define("factorial", plain(integer, factorial, 0, integer))
 	define("pi", plain(double, func(c *Call) (arrow.Array, error) {
 		return words(c, func(int) (float64, error) { return math.Pi, nil })
@@ -70,6 +67,16 @@ func init() {
 			return words(c, func(int) (float64, error) { return rand.Float64(), nil })
 		}}, err
 	})
+}
+
+func replaceNaNs(c *Call) (arrow.Array, error) {
+	nans, others := nanRows(c.Args[0], c.Rows), column.NewBitmap(c.Wanted, 0, c.Rows)
+	defer mem.Free(nans)
+	defer mem.Free(others)
+	column.AndBits(nans, others)
+	column.AndNotBits(others, nans)
+	choices := []column.Choice{{Values: c.Args[0], Rows: others}, {Values: c.Args[1], Rows: nans}}
+	return column.Blend(c.Result, c.Rows, choices[:1+min(column.CountBits(nans, c.Rows), 1)])
 }
 
 func degrees(out, in []float64) {
@@ -201,38 +208,42 @@ func logsToBase(c *Call) (arrow.Array, error) {
 	return c.allRows(mem.Bytes(out))
 }
 
-// ofTwoIntegers resolves a function of the sizes of two integers, which gives 128 bits.
-//
-//go:noinline
-func ofTwoIntegers(compute func(a, b uint64) (high, low uint64)) resolver {
+// ofTwoIntegers resolves a function whose kernel fails only by overflow.
+func ofTwoIntegers(kernel blockKernel[int64, int64, int64]) resolver {
 	return plain(integer, func(c *Call) (arrow.Array, error) {
-		left, right := c.integers(0, 0), c.integers(1, 0)
-		return words(c, func(row int) (int64, error) {
-			a, b := left.at(row), right.at(row)
-			high, low := compute(uint64(max(a, -a)), uint64(max(b, -b)))
-			if high != 0 || low > math.MaxInt64 {
-				return 0, overflow(c.Result)
-			}
-			return int64(low), nil
-		})
+		return byBlocks(c, kernel, func(_, _ int64) (int64, error) { return 0, overflow(c.Result) })
 	}, 0, integer, integer)
+}
+
+func sizeOf(n int64) uint64 { return uint64(max(n, -n)) }
+
+func greatestDivisors(out, a, b []int64) bool {
+	var all int64
+	for i := lanes.CommonDivisors(out, a, b); i < len(out); i++ {
+		out[i] = int64(greatestDivisor(sizeOf(a[i]), sizeOf(b[i])))
+		all |= out[i]
+	}
+	return all >= 0
+}
+
+func leastMultiples(out, a, b []int64) bool {
+	greatestDivisors(out, a, b)
+	var lost uint64
+	for i, divisor := range out {
+		high, low := bits.Mul64(sizeOf(a[i])/max(uint64(divisor), 1), sizeOf(b[i]))
+		out[i], lost = int64(low), lost|high|low>>63
+	}
+	return lost == 0
 }
 
 func greatestDivisor(a, b uint64) uint64 {
 	if a == 0 || b == 0 {
 		return a | b
 	}
-	// One division takes the place of the many steps that a much larger number would need.
-	a, b = min(a, b), max(a, b)%min(a, b)
-	if b == 0 {
-		return a
-	}
-	// The top bit is set only to tell the compiler that a word is not zero.
 	twos := bits.TrailingZeros64(a | b)
-	a, b = a>>bits.TrailingZeros64(a), b>>bits.TrailingZeros64(b)
-	for a != b {
-		difference := int64(a - b)
-		a, b = min(a, b), uint64(max(difference, -difference))>>(bits.TrailingZeros64(uint64(difference)|1<<63)&63)
+	for a >>= bits.TrailingZeros64(a); b != 0; {
+		b >>= bits.TrailingZeros64(b)
+		a, b = min(a, b), max(a, b)-min(a, b)
 	}
 	return a << twos
 }

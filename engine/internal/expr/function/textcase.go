@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/language"
 
 	"lance_go/engine/internal/column"
+	"lance_go/engine/internal/kernel/marks"
 	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
@@ -42,7 +43,7 @@ type caseChange struct {
 }
 
 type caseTable struct {
-	leads   [256]bool // the bytes that start a character that changes, beyond ASCII
+	leads   marks.Set // the bytes that start a character that changes, beyond ASCII
 	numbers []uint16  // for each character, its place among the changed, or 0
 	changed []string
 	sigma   bool // a capital sigma has another form at the end of a word
@@ -58,7 +59,8 @@ func newCaseChange(first byte, newCaser func() caser) *caseChange {
 				continue
 			}
 			if own := string(r); change(own) != own {
-				t.leads[own[0]], t.numbers[r], t.changed = true, uint16(len(t.changed)), append(t.changed, change(own))
+				t.leads.Add(own[0], own[0])
+				t.numbers[r], t.changed = uint16(len(t.changed)), append(t.changed, change(own))
 			}
 		}
 		return t
@@ -69,12 +71,13 @@ func (cc *caseChange) run(c *Call) (arrow.Array, error) {
 	s := c.bytes(0, "")
 	all := s.All()
 	flipped := mem.Alloc(len(all))
-	if runes.FlipCase(flipped, all, cc.first) || cc.table().next(flipped) < 0 {
+	if runes.FlipCase(flipped, all, cc.first) || cc.table().changeInPlace(flipped) {
 		out := c.parts(s.Offsets())
 		out.Bytes = flipped
 		return out.Array(), nil
 	}
 	defer mem.Free(flipped)
+	runes.FlipCase(flipped, all, cc.first)
 	table, first, change := cc.table(), s.Start(0), cc.newCaser()
 	return texts(c, func(out []byte, row int) ([]byte, error) {
 		value := flipped[s.Start(row)-first : s.Start(row+1)-first]
@@ -94,26 +97,33 @@ func (t *caseTable) changeOf(s []byte) (changed string, size int) {
 	return t.changed[t.numbers[r]], size
 }
 
-// next finds the first character beyond ASCII that changes, or gives -1.
-func (t *caseTable) next(s []byte) int {
-	for at, b := range s {
-		if !t.leads[b] {
-			continue
-		}
-		if changed, _ := t.changeOf(s[at:]); changed != "" {
+// next returns the first place from `at` on where a character beyond ASCII may change, or the end.
+func (t *caseTable) next(s []byte, at int) int {
+	for near := min(at+4, len(s)); at < near; at++ {
+		if t.leads.Bit(s[at]) != 0 {
 			return at
 		}
 	}
-	return -1
+	return at + t.leads.Index(s[at:])
+}
+
+// changeInPlace changes all characters but ASCII. It gives up at one whose size changes, or that depends on others.
+func (t *caseTable) changeInPlace(s []byte) bool {
+	for at := t.next(s, 0); at < len(s); {
+		changed, size := t.changeOf(s[at:])
+		if changed != "" && (len(changed) != size || t.sigma && string(s[at:at+size]) == "Σ") {
+			return false
+		}
+		copy(s[at:], changed)
+		at = t.next(s, at+size)
+	}
+	return true
 }
 
 // append changes all characters but ASCII.
 func (t *caseTable) append(out, s []byte) []byte {
 	copied := 0
-	for at, b := range s {
-		if !t.leads[b] {
-			continue
-		}
+	for at := t.next(s, 0); at < len(s); at = t.next(s, at+1) {
 		if changed, size := t.changeOf(s[at:]); changed != "" {
 			if at > copied {
 				out = append(out, s[copied:at]...)

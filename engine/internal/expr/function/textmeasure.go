@@ -3,14 +3,12 @@ package function
 import (
 	"bytes"
 	"math"
-	"slices"
 	"unicode/utf8"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lance_go/engine/internal/column"
-	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/expr/cast"
 	"lance_go/engine/internal/kernel/compare"
 	"lance_go/engine/internal/kernel/lanes"
@@ -26,7 +24,6 @@ func init() {
 	define("octet_length", measuring(1, func(c *Call) (arrow.Array, error) { return sizes(c, 1) }))
 	define("bit_length", measuring(1, func(c *Call) (arrow.Array, error) { return sizes(c, 8) }))
 	define("find_in_set", measuring(2, findInSet))
-	define("levenshtein", measuring(2, levenshtein))
 	define("ascii", plain(arrow.PrimitiveTypes.Int32, firstCharacter, 0, text))
 	define("starts_with", testing(bytes.HasPrefix))
 	define("ends_with", testing(bytes.HasSuffix))
@@ -119,58 +116,8 @@ func firstCharacter(c *Call) (arrow.Array, error) {
 	return c.allRows(mem.Bytes(out))
 }
 
-func appendRunes(out []rune, s []byte) []rune {
-	for _, r := range asString(s) {
-		out = append(out, r)
-	}
-	return out
-}
-
 // asString shares the bytes, so it must not outlive the call.
 func asString(s []byte) string { return unsafe.String(unsafe.SliceData(s), len(s)) }
-
-// maxEditSteps bounds the product of two lengths, which is the work of comparing them.
-const maxEditSteps = 1 << 26
-
-func levenshtein(c *Call) (arrow.Array, error) {
-	left, right := c.bytes(0, ""), c.bytes(1, "")
-	var a, b []rune
-	var costs []int32
-	steps := 0
-	return counts(c, func(row int) (int64, error) {
-		a, b = appendRunes(a[:0], left.At(row)), appendRunes(b[:0], right.At(row))
-		if len(a)*len(b) > maxEditSteps {
-			return 0, errs.Invalid.Errorf("the lengths of the texts may have a product of at most %d", maxEditSteps)
-		}
-		steps += len(a) * len(b)
-		if steps > maxEditSteps/16 {
-			steps = 0
-			if err := c.Yield(); err != nil {
-				return 0, err
-			}
-		}
-		costs = slices.Grow(costs[:0], len(b))[:len(b)]
-		return int64(editDistance(a, b, costs)), nil
-	})
-}
-
-// editDistance keeps one row of costs: those from a part of a to each part of b.
-func editDistance(a, b []rune, costs []int32) int32 {
-	for j := range costs {
-		costs[j] = int32(j + 1)
-	}
-	cost := int32(len(b))
-	for i, x := range a {
-		diagonal := int32(i)
-		cost = diagonal + 1
-		for j, y := range b {
-			above := costs[j]
-			cost = min(cost+1, above+1, diagonal+int32(bit(x != y)))
-			costs[j], diagonal = cost, above
-		}
-	}
-	return cost
-}
 
 //go:noinline
 func testing(test func(s, other []byte) bool) resolver {

@@ -11,6 +11,7 @@ import (
 	"lance_go/engine/internal/expr/cast"
 	"lance_go/engine/internal/expr/decimal"
 	"lance_go/engine/internal/kernel/divide"
+	"lance_go/engine/internal/kernel/lanes"
 	"lance_go/engine/internal/mem"
 )
 
@@ -49,8 +50,10 @@ func (o operator) resolveTemporal(args []Arg) (*Overload, error) {
 		}, nil
 	}
 	return &Overload{Params: []arrow.DataType{date, date}, Result: integer, Run: func(c *Call) (arrow.Array, error) {
+		days := make([]int32, blockRows)
 		return byBlocks(c, func(out []int64, later, earlier []int32) bool {
-			for i := range out {
+			done := lanes.Convert(out[:lanes.Operate('-', days[:len(out)], later, earlier)], days)
+			for i := done; i < len(out); i++ {
 				out[i] = int64(later[i]) - int64(earlier[i])
 			}
 			return true

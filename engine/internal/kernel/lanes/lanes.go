@@ -45,7 +45,7 @@ func runBy[In, Out any](each int, k kernel, out []Out, a, b []In, p, q, r uint64
 	return done
 }
 
-// Operate takes '+', '-', '*' or '/'. Its results never overflow. out is neither a nor b.
+// Operate takes '+', '-', '*' or '/'. Its results never overflow. For integers, out is neither a nor b.
 func Operate[T any](symbol byte, out, a, b []T) (done int) {
 	var kernels [4]kernel
 	switch any((*T)(nil)).(type) {
@@ -98,6 +98,12 @@ func DivideEach[T any](out, a, b []T, remainder bool) (done int) {
 	}
 	return 0
 }
+
+// CommonDivisors gives the greatest common divisors.
+func CommonDivisors(out, a, b []int64) (done int) { return runBy(8, commonDivisor, out, a, b, 0, 0, 0) }
+
+// EightDigits spreads each number below 10^8 over the bytes of a word as text, with zeros in front.
+func EightDigits(out []uint64, a []int64) (done int) { return run(eightDigits, out, a, a, 0, 0, 0) }
 
 // ofSigned runs the kernel for signed integers of 32, 64 or 128 bits.
 func ofSigned[T any](kernels [3]kernel, out, a, b []T, p uint64) (done int) {

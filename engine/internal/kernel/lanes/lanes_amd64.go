@@ -123,6 +123,12 @@ func extreme64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uin
 func extreme128(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 
 //go:noescape
+func commonDivisor(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func eightDigits(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
 func rootFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 
 //go:noescape

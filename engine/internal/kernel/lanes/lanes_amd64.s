@@ -1948,6 +1948,208 @@ turn:
 	VZEROUPPER
 	RET
 
+// func commonDivisor(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·commonDivisor(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y1
+
+turn:
+	VMOVDQU      (DX), Y2
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y3
+	VPADDQ       Y3, Y2, Y3
+	VPSRLQ       $0x34, Y3, Y3
+	VPOR         Y3, Y1, Y1
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y3
+	VPADDQ       Y3, Y2, Y2
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVDQU      (BX), Y3
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y4
+	VPADDQ       Y4, Y3, Y4
+	VPSRLQ       $0x34, Y4, Y4
+	VPOR         Y4, Y1, Y1
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VPADDQ       Y4, Y3, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VSUBPD       Y4, Y3, Y3
+	VMOVDQU      32(DX), Y4
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y4, Y5
+	VPSRLQ       $0x34, Y5, Y5
+	VPOR         Y5, Y1, Y1
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VPADDQ       Y5, Y4, Y4
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y5
+	VSUBPD       Y5, Y4, Y4
+	VMOVDQU      32(BX), Y5
+	VPBROADCASTQ bits0008000000000000<>+0(SB), Y6
+	VPADDQ       Y6, Y5, Y6
+	VPSRLQ       $0x34, Y6, Y6
+	VPOR         Y6, Y1, Y1
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VPADDQ       Y6, Y5, Y5
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y6
+	VSUBPD       Y6, Y5, Y5
+	VPTEST       Y1, Y1
+	JNZ          found
+
+step:
+	VDIVPD       Y3, Y2, Y6
+	VROUNDPD     $0x08, Y6, Y7
+	VCMPPD       $0x00, Y0, Y3, Y6
+	VFNMADD213PD Y2, Y3, Y7
+	VBLENDVPD    Y6, Y2, Y3, Y2
+	VPANDN       Y7, Y6, Y3
+	VDIVPD       Y5, Y4, Y6
+	VROUNDPD     $0x08, Y6, Y7
+	VCMPPD       $0x00, Y0, Y5, Y6
+	VFNMADD213PD Y4, Y5, Y7
+	VBLENDVPD    Y6, Y4, Y5, Y4
+	VPANDN       Y7, Y6, Y5
+	VPOR         Y5, Y3, Y6
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y7
+	VPTEST       Y7, Y6
+	JNZ          step
+
+found:
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y3
+	VPAND        Y3, Y4, Y3
+	VPBROADCASTQ bits4320000000000000<>+0(SB), Y4
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y5
+	VPAND        Y5, Y3, Y5
+	VCMPPD       $0x15, Y4, Y5, Y4
+	VPOR         Y4, Y1, Y1
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VADDPD       Y4, Y3, Y3
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VPSUBQ       Y4, Y3, Y3
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y4
+	VPAND        Y4, Y2, Y2
+	VPBROADCASTQ bits4320000000000000<>+0(SB), Y4
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y5
+	VPAND        Y5, Y2, Y5
+	VCMPPD       $0x15, Y4, Y5, Y4
+	VPOR         Y4, Y1, Y1
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VADDPD       Y4, Y2, Y2
+	VPBROADCASTQ bits4338000000000000<>+0(SB), Y4
+	VPSUBQ       Y4, Y2, Y2
+	VMOVDQU      Y3, 32(AX)
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y2, (AX)
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x40, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y1, Y1
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+// func eightDigits(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·eightDigits(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VMOVDQU      (DX), Y1
+	VPBROADCASTQ bits0000000005f5e0ff<>+0(SB), Y2
+	VPSUBQ       Y1, Y2, Y2
+	VPOR         Y2, Y1, Y2
+	VPSRLQ       $0x3f, Y2, Y2
+	VPOR         Y2, Y0, Y0
+	VPBROADCASTQ bits00000000d1b71759<>+0(SB), Y2
+	VPMULUDQ     Y2, Y1, Y2
+	VPSRLQ       $0x2d, Y2, Y2
+	VPBROADCASTQ bits0000000000002710<>+0(SB), Y3
+	VPMULUDQ     Y3, Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VPSLLQ       $0x20, Y1, Y1
+	VPOR         Y1, Y2, Y1
+	VPBROADCASTQ bits0000147b0000147b<>+0(SB), Y2
+	VPMULHUW     Y2, Y1, Y2
+	VPSRLW       $0x03, Y2, Y2
+	VPBROADCASTQ bits0000006400000064<>+0(SB), Y3
+	VPMULLW      Y3, Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPOR         Y1, Y2, Y1
+	VPBROADCASTQ bits199a199a199a199a<>+0(SB), Y2
+	VPMULHUW     Y2, Y1, Y2
+	VPBROADCASTQ bits000a000a000a000a<>+0(SB), Y3
+	VPMULLW      Y3, Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VPSLLW       $0x08, Y1, Y1
+	VPOR         Y1, Y2, Y1
+	VPBROADCASTQ bits3030303030303030<>+0(SB), Y2
+	VPOR         Y2, Y1, Y1
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y1, (AX)
+	ADDQ         $0x00000020, DX
+	ADDQ         $0x00000020, BX
+	ADDQ         $0x20, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y0, Y0
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+DATA bits0000000005f5e0ff<>+0(SB)/8, $0x0000000005f5e0ff
+GLOBL bits0000000005f5e0ff<>(SB), RODATA|NOPTR, $8
+
+DATA bits00000000d1b71759<>+0(SB)/8, $0x00000000d1b71759
+GLOBL bits00000000d1b71759<>(SB), RODATA|NOPTR, $8
+
+DATA bits0000000000002710<>+0(SB)/8, $0x0000000000002710
+GLOBL bits0000000000002710<>(SB), RODATA|NOPTR, $8
+
+DATA bits0000147b0000147b<>+0(SB)/8, $0x0000147b0000147b
+GLOBL bits0000147b0000147b<>(SB), RODATA|NOPTR, $8
+
+DATA bits0000006400000064<>+0(SB)/8, $0x0000006400000064
+GLOBL bits0000006400000064<>(SB), RODATA|NOPTR, $8
+
+DATA bits199a199a199a199a<>+0(SB)/8, $0x199a199a199a199a
+GLOBL bits199a199a199a199a<>(SB), RODATA|NOPTR, $8
+
+DATA bits000a000a000a000a<>+0(SB)/8, $0x000a000a000a000a
+GLOBL bits000a000a000a000a<>(SB), RODATA|NOPTR, $8
+
+DATA bits3030303030303030<>+0(SB)/8, $0x3030303030303030
+GLOBL bits3030303030303030<>(SB), RODATA|NOPTR, $8
+
 // func rootFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 // Requires: AVX, AVX2, MMX+
 TEXT ·rootFloat32(SB), NOSPLIT, $0-57

@@ -1,11 +1,18 @@
 package powers
 
-import "math"
+import (
+	"math"
+
+	"lance_go/engine/internal/kernel/cpu"
+	"lance_go/engine/internal/kernel/lanes"
+)
 
 // This file has the functions that are put together from others. They are within two or three floats of the nearest.
 // Their loops choose by masks, since a branch on a value would be mispredicted.
 
 // mended runs quick on each block, and slow on the values for which that gives no finite result.
+//
+//go:noinline
 func mended(out, values []float64, quick func(results, given []float64), slow func(float64) float64) {
 	var room block
 	inBlocks(len(out), func(start, end int) {
@@ -22,6 +29,19 @@ func mended(out, values []float64, quick func(results, given []float64), slow fu
 	})
 }
 
+// divide works in place, as roots does.
+func divide(values, by []float64) {
+	for i := lanes.Operate('/', values, values, by); i < len(values); i++ {
+		values[i] /= by[i]
+	}
+}
+
+func roots(values []float64) {
+	for i := lanes.Roots(values, values); i < len(values); i++ {
+		values[i] = math.Sqrt(values[i])
+	}
+}
+
 // ifBelow chooses by the sizes x and limit.
 func ifBelow(x, limit, then, otherwise float64) float64 {
 	a, b := math.Float64bits(then), math.Float64bits(otherwise)
@@ -34,9 +54,7 @@ func Tan(out, values []float64) {
 	mended(out, values, func(results, given []float64) {
 		Sin(results, given)
 		Cos(cosines[:len(given)], given)
-		for i := range results {
-			results[i] /= cosines[i]
-		}
+		divide(results, cosines[:])
 	}, math.Tan)
 }
 
@@ -91,22 +109,34 @@ func Tanh(out, values []float64) {
 
 // logsOfOnePlus turns each t into log(1 + t) times a factor, with the sign of its given value.
 func logsOfOnePlus(results, given []float64, factor float64) {
-	var logs block
-	for i, t := range results {
-		logs[uint8(i)] = 1 + t
-	}
-	Log(logs[:len(results)], logs[:])
+	var room, logs block
+	sums := room[:len(results)]
 	for i, t := range results {
 		sum := 1 + t
-		results[i] = math.Copysign(factor*(logs[uint8(i)]+(t-(sum-1))/sum), given[i])
+		sums[i], results[i] = sum, t-(sum-1) // That is what the sum has lost.
+	}
+	Log(logs[:len(sums)], sums)
+	divide(results, sums)
+	for i, x := range given[:len(results)] {
+		results[i] = math.Copysign(factor*(logs[uint8(i)]+results[i]), x)
 	}
 }
 
 // Asinh is math.Asinh of each value.
 func Asinh(out, values []float64) {
+	var room block
 	mended(out, values, func(results, given []float64) {
+		results, below := results[:len(given)], room[:len(given)]
 		for i, x := range given {
-			results[i] = math.Abs(x) + x*x/(1+math.Sqrt(1+x*x))
+			results[i], below[i] = x*x, 1+x*x
+		}
+		roots(below)
+		for i := range below {
+			below[i]++
+		}
+		divide(results, below)
+		for i, x := range given {
+			results[i] += math.Abs(x)
 		}
 		logsOfOnePlus(results, given, 1)
 	}, math.Asinh)
@@ -116,8 +146,11 @@ func Asinh(out, values []float64) {
 func Acosh(out, values []float64) {
 	mended(out, values, func(results, given []float64) {
 		for i, x := range given {
-			root := math.Sqrt(x - 1) // It is NaN for all that has no result.
-			results[i] = x - 1 + root*math.Sqrt(x+1)
+			results[i] = (x - 1) * (math.Abs(x) + 1) // It is negative for all that has no result.
+		}
+		roots(results)
+		for i, x := range given {
+			results[i] += x - 1
 		}
 		logsOfOnePlus(results, given, 1)
 	}, math.Acosh)
@@ -137,7 +170,7 @@ func Atanh(out, values []float64) {
 const slopeSteps = 16
 
 // slopeAngles has the angle of each step of the slopes from 0 to 1.
-var slopeAngles = func() (angles [2 * slopeSteps]float64) {
+var slopeAngles = func() (angles [2*slopeSteps + 1]float64) {
 	for i := range slopeSteps + 1 {
 		angles[i] = math.Atan(float64(i) / slopeSteps)
 	}
@@ -148,7 +181,12 @@ var slopeAngles = func() (angles [2 * slopeSteps]float64) {
 func anglesOf(results, ys, xs []float64) {
 	const rounder, lowOfRight = 0x1.8p52 / slopeSteps, math.Pi/2 - 0x1.921fb54442d18p0
 	ys, xs = ys[:len(results)], xs[:len(results)]
-	for i := range results {
+	done := 0
+	if cpu.AVX2 && len(results) >= 4 {
+		done = len(results) &^ 3
+		slopesToAngles(&slopeAngles[0], &results[0], &ys[0], &xs[0], done/4)
+	}
+	for i := done; i < len(results); i++ {
 		x, y := math.Float64bits(xs[i]), math.Float64bits(ys[i])
 		run, rise := x&^(1<<63), y&^(1<<63)
 		slope := math.Float64frombits(min(run, rise)) / math.Float64frombits(max(run, rise))
@@ -189,8 +227,9 @@ func Atan(out, values []float64) {
 // otherSides gives the other side of a right triangle whose longest is 1.
 func otherSides(results, given []float64) {
 	for i, x := range given {
-		results[i] = math.Sqrt((1 - x) * (1 + x))
+		results[i] = (1 - x) * (1 + x)
 	}
+	roots(results)
 }
 
 // Asin is math.Asin of each value.

@@ -13,3 +13,6 @@ func scaledSums(table *float64, a *float64, b *float64, c *float64, turns int)
 
 //go:noescape
 func wavesOf(table *float64, a *float64, b *float64, c *float64, turns int)
+
+//go:noescape
+func slopesToAngles(table *float64, a *float64, b *float64, c *float64, turns int)

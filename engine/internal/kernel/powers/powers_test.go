@@ -129,6 +129,7 @@ func TestTheAssemblyAgreesWithGo(t *testing.T) {
 	for _, compute := range []func(out []float64){
 		func(out []float64) { Pow(out, bases, exponents) }, func(out []float64) { Log10(out, bases) },
 		func(out []float64) { Sin(out, exponents) }, func(out []float64) { Cos(out, exponents) },
+		func(out []float64) { Atan2(out, bases, exponents) }, func(out []float64) { Atan(out, exponents) },
 	} {
 		cpu.AVX2 = assembly
 		compute(got)

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"lance_go/engine/internal/kernel/cpu"
+	"lance_go/engine/internal/mem"
 )
 
 const (
@@ -26,13 +27,23 @@ func wave(out, values []float64, ahead uint64, unusual func(float64) float64) {
 	inBlocks(len(out), func(start, end int) {
 		given := values[start:end]
 		sinesOf(&results, given, ahead)
-		for i, x := range given {
-			if math.Float64bits(x)<<1-1 >= math.Float64bits(widestAngle)<<1 { // Zeros too, for their sign.
-				results[i] = unusual(x)
-			}
+		for i := firstUnusualAngle(given, 0); i < len(given); i = firstUnusualAngle(given, i+1) {
+			results[i] = unusual(given[i])
 		}
 		copy(out[start:end], results[:])
 	})
+}
+
+// firstUnusualAngle also finds zeros, for their sign.
+//
+//go:noinline
+func firstUnusualAngle(angles []float64, at int) int {
+	for words := mem.View[uint64](mem.Bytes(angles)); at < len(words); at++ {
+		if words[at]<<1-1 >= math.Float64bits(widestAngle)<<1 {
+			break
+		}
+	}
+	return at
 }
 
 // sinesOf sums the series of both sine and cosine, since a branch on the quadrant would cost more.
