@@ -84,23 +84,27 @@ func (t *Texts) EqualTo(value []byte, bitmap []byte) {
 	}
 }
 
-// equalTo compares sizes and the last 8 bytes at once, with one branch that is rarely taken.
+// equalTo compares sizes and the last 8 bytes at once. That settles a short value without a branch on the result.
 func equalTo[O offset](s Strings[O], value []byte, bitmap []byte) {
 	var padded [8]byte
 	kept := min(len(value), 8)
 	copy(padded[8-kept:], value[len(value)-kept:])
 	tail, mask := binary.LittleEndian.Uint64(padded[:]), ^(^uint64(0) >> (8 * kept))
 	clear(bitmap)
-	start := s.Offsets[0]
-	for row, end := range s.Offsets[1:] {
-		differs := uint64(int(end-start) ^ len(value))
-		if end >= 8 {
-			differs |= binary.LittleEndian.Uint64(s.Data[end-8:end])&mask ^ tail
+	start, long := s.Offsets[0], len(value) > 8
+	for first := 1; first < len(s.Offsets); first += 8 {
+		var eight uint64
+		for place, end := range s.Offsets[first:min(first+8, len(s.Offsets))] {
+			differs := uint64(int(end-start) ^ len(value))
+			if end >= 8 {
+				differs |= binary.LittleEndian.Uint64(s.Data[end-8:end])&mask ^ tail
+			}
+			if (long || end < 8) && differs == 0 && !bytes.Equal(s.Data[start:end], value) {
+				differs = 1
+			}
+			eight, start = eight|((differs|-differs)>>63^1)<<(place&7), end
 		}
-		if differs == 0 && bytes.Equal(s.Data[start:end], value) {
-			SetBit(bitmap, row)
-		}
-		start = end
+		bitmap[first/8] = byte(eight)
 	}
 }
 

@@ -292,3 +292,15 @@ func Run(ctx context.Context, in store.Store, fields *schema.Schema, options Opt
 	done = err == nil
 	return fragments, err
 }
+
+// SmallPages is the CacheBytes of a job that reads rows as it writes them. Several pages are being encoded at any time,
+// so larger ones would cost it many times more memory.
+func SmallPages(fields []*schema.Field) (cacheBytes int64) {
+	const pageBytes = 4 << 20
+	for field := range (&schema.Schema{Fields: fields}).All() {
+		if field.IsLeaf() {
+			cacheBytes += pageBytes
+		}
+	}
+	return cacheBytes
+}

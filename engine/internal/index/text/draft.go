@@ -28,8 +28,8 @@ type draft struct {
 	bases       []uint32 // the first document of each run
 	pieces      []piece  // by token, then by run; a view of block
 	block       []byte   // from mem
-	firstPiece  []int    // of each token, and one more
-	occurrences []int64  // of each token; for an old partition, the documents that hold it
+	firstPiece  []int64  // of each token, and one more; from mem
+	occurrences []int64  // of each token; for an old partition, the documents that hold it; from mem
 }
 
 func newDraft(withPositions bool) *draft {
@@ -49,6 +49,8 @@ func (d *draft) free() {
 		v.free()
 	}
 	mem.Free(d.block)
+	mem.FreeOf(d.firstPiece)
+	mem.FreeOf(d.occurrences)
 }
 
 // rowFeed hands rows out to inverters in steps of a few chunks.
@@ -118,7 +120,7 @@ func (d *draft) arrange(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.occurrences = make([]int64, len(d.tokens))
+	d.occurrences = mem.View[int64](mem.Zeroed(8 * len(d.tokens)))
 	for i, old := range d.olds {
 		old.places = places[len(d.inverters)+i]
 		for j, place := range old.places {
@@ -210,7 +212,8 @@ func unite(a, b []string) []string {
 
 func (d *draft) listPieces() {
 	// Counted two places ahead, the entries end up one place ahead of where they started.
-	next := make([]int, len(d.tokens)+2)
+	next := mem.View[int64](mem.Zeroed(8 * (len(d.tokens) + 2)))
+	d.firstPiece = next[:len(d.tokens)+1]
 	for _, r := range d.runs {
 		for _, token := range r.tokens {
 			next[token+2]++
@@ -219,7 +222,7 @@ func (d *draft) listPieces() {
 	for i := 1; i < len(next); i++ {
 		next[i] += next[i-1]
 	}
-	d.block = mem.Alloc(pieceSize * next[len(next)-1])
+	d.block = mem.Alloc(pieceSize * int(next[len(next)-1]))
 	d.pieces = mem.View[piece](d.block)
 	for i, r := range d.runs {
 		var start uint32
@@ -231,7 +234,6 @@ func (d *draft) listPieces() {
 		}
 		r.freeDirectory()
 	}
-	d.firstPiece = next[:len(d.tokens)+1]
 }
 
 // slab is the encoded lists of some neighbouring tokens. A token whose documents have all gone has none.

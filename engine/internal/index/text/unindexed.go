@@ -48,7 +48,7 @@ func analyseSome(ctx context.Context, feed *rowFeed, settings inversion) (*parti
 	if err := d.arrange(ctx); err != nil {
 		return nil, err
 	}
-	var entries []fst.Entry
+	var tokens []string
 	held, docs := &heldLists{}, d.documents
 	err := d.eachSlab(ctx, func(_ context.Context, s *slab) error {
 		for row, token := range s.tokens {
@@ -57,7 +57,7 @@ func analyseSome(ctx context.Context, feed *rowFeed, settings inversion) (*parti
 			if err != nil {
 				return err
 			}
-			entries = append(entries, fst.Entry{Key: token, Value: uint64(len(entries))})
+			tokens = append(tokens, token)
 			held.lists, held.places = append(held.lists, list), append(held.places, stored.Positions.Clone())
 		}
 		return nil
@@ -65,7 +65,7 @@ func analyseSome(ctx context.Context, feed *rowFeed, settings inversion) (*parti
 	if err != nil {
 		return nil, err
 	}
-	dictionary, err := fst.Open(fst.Build(entries))
+	dictionary, err := fst.Open(fst.Numbered(tokens))
 	return &partition{dictionary: dictionary, documents: docs, lists: held}, err
 }
 

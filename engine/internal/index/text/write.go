@@ -153,14 +153,13 @@ func (d *draft) eachSlab(ctx context.Context, use func(context.Context, *slab) e
 
 func writeDictionary(ctx context.Context, out *index.Output, name string, tokens []string) error {
 	var tokenBytes uint64
-	entries := make([]fst.Entry, len(tokens))
-	for i, token := range tokens {
-		entries[i], tokenBytes = fst.Entry{Key: token, Value: uint64(i)}, tokenBytes+uint64(len(token))
+	for _, token := range tokens {
+		tokenBytes += uint64(len(token))
 	}
-	data := fst.Build(entries)
+	data := fst.Numbered(tokens)
 	return writeFile(ctx, out, name, []arrow.Field{fstField, tokenCountField, tokenBytesField}, nil, func(sink batchSink) error {
 		return sink(ctx, blobsOf(posting.Blobs{Offsets: []int64{0, int64(len(data))}, Data: data}),
-			numbersOf(uint32Type, uint32(len(entries))), numbersOf(uint64Type, tokenBytes))
+			numbersOf(uint32Type, uint32(len(tokens))), numbersOf(uint64Type, tokenBytes))
 	})
 }
 

@@ -23,7 +23,6 @@ const (
 	// A task's memory goes to reading ahead, to gathering pages, and to the pages that are being encoded.
 	fullTaskBytes = 256 << 20
 	batchBytes    = 4 << 20
-	pageBytes     = 8 << 20
 )
 
 type executor struct {
@@ -90,7 +89,8 @@ func (e *executor) writerOptions(maxRows, maxBytes int64) fragmentwriter.Options
 			columns++
 		}
 	}
-	options.CacheBytes = max(1, valueOr(e.WriterCacheBytes, min(columns*pageBytes, max(e.memory*3/16, columns*smallestCopiedPage), e.memory*3/8)))
+	room := min(max(e.memory*3/16, columns*smallestCopiedPage), e.memory*3/8)
+	options.CacheBytes = max(1, valueOr(e.WriterCacheBytes, min(fragmentwriter.SmallPages(e.Snapshot.Schema.Fields), room)))
 	return options
 }
 

@@ -20,8 +20,7 @@ import (
 // writerOptions serves a file of some fields. It takes the table's file version unless another is named.
 func writerOptions(ctx context.Context, snapshot *table.Snapshot, fields []*schema.Field, version string,
 ) (options fragmentwriter.Options, err error) {
-	const pageBytes = 8 << 20 // Several pages are being encoded at any time, so larger ones cost many times more.
-	options.CacheBytes = min(spill.BudgetOf(ctx).Buffer(), int64(len(fields))*pageBytes)
+	options.CacheBytes = min(spill.BudgetOf(ctx).Buffer(), fragmentwriter.SmallPages(fields))
 	options.External.Bases = snapshot.BlobBases(snapshot.Manifest.BasePaths)
 	options.Managed.Find = snapshot.ManagedBlob
 	if version == "" {

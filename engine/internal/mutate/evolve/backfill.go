@@ -23,6 +23,9 @@ import (
 // A long run of deleted rows is filled in steps of about this size.
 const fillerBytes = 8 << 20
 
+// mostGatheredBytes bounds what all the new columns gather for their pages.
+const mostGatheredBytes = 128 << 20
+
 // backfill cuts a stream of rows into one new file for each fragment of a scope.
 type backfill struct {
 	Scope
@@ -38,7 +41,8 @@ type backfill struct {
 }
 
 func (s Scope) backfill(fields *schema.Schema, format schema.Format, physical bool) *backfill {
-	options := fragmentwriter.Options{Options: filewriter.Options{Format: format}, MaxRows: fragmentwriter.NoRowLimit}
+	options := fragmentwriter.Options{MaxRows: fragmentwriter.NoRowLimit}
+	options.Format, options.CacheBytes = format, min(fragmentwriter.SmallPages(fields.Fields), mostGatheredBytes)
 	b := &backfill{Scope: s, fields: fields, physical: physical, writer: fragmentwriter.New(s.Snapshot.Store, fields, options)}
 	for _, fragment := range s.Fragments {
 		b.total += b.rowsOf(fragment)

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"lance_go/engine/internal/index/text/analysis/icu"
 )
 
 // replacement is what a filter makes of a character beyond ASCII. Tables are in order of from.
@@ -48,7 +50,7 @@ func appendReplaced(out, word []byte, table []replacement) []byte {
 			out, word = append(out, word[0]), word[1:]
 			continue
 		}
-		character, size := utf8.DecodeRune(word)
+		character, size := icu.Decode(word, 0)
 		i, found := 0, false
 		if character < firstCaseless || character > lastCaseless {
 			i, found = slices.BinarySearchFunc(table, character, replacement.compare)

@@ -16,17 +16,37 @@ type Entry struct {
 // Build encodes entries that are in strictly ascending order of key. It writes a plain trie: sharing the
 // endings of words would save little and cost most of the time.
 func Build(entries []Entry) []byte {
-	b := builder{data: make([]byte, headerSize, headerSize+8*len(entries))}
+	keys, values := make([]string, len(entries)), make([]uint64, len(entries))
+	for i, entry := range entries {
+		keys[i], values[i] = entry.Key, entry.Value
+	}
+	return build(keys, values)
+}
+
+// Numbered is Build for keys whose values are their places.
+func Numbered(keys []string) []byte { return build(keys, nil) }
+
+func build(keys []string, values []uint64) []byte {
+	b := builder{keys: keys, values: values, data: make([]byte, headerSize, headerSize+8*len(keys))}
 	b.data[0] = version
-	root := b.branch(entries, 0)
-	b.data = binary.LittleEndian.AppendUint64(b.data, uint64(len(entries)))
+	root := b.branch(0, len(keys), 0)
+	b.data = binary.LittleEndian.AppendUint64(b.data, uint64(len(keys)))
 	b.data = binary.LittleEndian.AppendUint64(b.data, uint64(root))
 	return binary.LittleEndian.AppendUint32(b.data, checksum(b.data))
 }
 
 type builder struct {
-	data  []byte
-	edges []edge // of the nodes under way, the innermost last
+	keys   []string
+	values []uint64 // nil if they are the keys' places
+	data   []byte
+	edges  []edge // of the nodes under way, the innermost last
+}
+
+func (b *builder) value(i int) uint64 {
+	if b.values == nil {
+		return uint64(i)
+	}
+	return b.values[i]
 }
 
 type edge struct {
@@ -35,31 +55,31 @@ type edge struct {
 	target int
 }
 
-// branch writes the node for entries that share their first depth bytes, and returns its address. A value
+// branch writes the node for a range of keys that share their first depth bytes, and returns its address. A value
 // goes on the first edge that only its key takes.
-func (b *builder) branch(entries []Entry, depth int) int {
+func (b *builder) branch(from, to, depth int) int {
 	var final *Entry
-	if len(entries) > 0 && len(entries[0].Key) == depth {
-		final, entries = &entries[0], entries[1:]
+	if from < to && len(b.keys[from]) == depth {
+		final, from = &Entry{Value: b.value(from)}, from+1
 	}
 	outer := len(b.edges)
-	for len(entries) > 0 {
-		first, count := entries[0].Key, 1
-		for count < len(entries) && entries[count].Key[depth] == first[depth] {
-			count++
+	for from < to {
+		first, end := b.keys[from], from+1
+		for end < to && b.keys[end][depth] == first[depth] {
+			end++
 		}
 		e, shared := edge{label: first[depth]}, len(first)
-		if count == 1 {
-			e.output = entries[0].Value
+		if end-from == 1 {
+			e.output = b.value(from)
 		} else {
-			last := entries[count-1].Key
+			last := b.keys[end-1]
 			for shared = depth; shared < len(first) && first[shared] == last[shared]; {
 				shared++
 			}
-			e.target = b.branch(entries[:count], shared)
+			e.target = b.branch(from, end, shared)
 		}
 		e.target = b.chain(first[depth+1:shared], e.target)
-		b.edges, entries = append(b.edges, e), entries[count:]
+		b.edges, from = append(b.edges, e), end
 	}
 	b.general(b.edges[outer:], final)
 	b.edges = b.edges[:outer]
