@@ -2,6 +2,12 @@ package pb
 
 import "google.golang.org/protobuf/encoding/protowire"
 
+// The wire types of a tag: whether a varint or a length follows.
+const (
+	Varint    = 0
+	Delimited = 2
+)
+
 // Fields steps through an encoded message, for the few parsers that cannot afford the library's allocations.
 type Fields struct {
 	Rest   []byte

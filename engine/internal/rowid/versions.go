@@ -49,8 +49,8 @@ func DecodeVersions(data []byte, rows int64) (*Versions, error) {
 
 // The tags of the usual fields. After many updates there is a run for each row, too many for the library's allocations.
 const (
-	sequenceRun, runSpan, spanRange  = 1<<3 | 2, 1<<3 | 2, 1<<3 | 2
-	runVersion, rangeStart, rangeEnd = 2 << 3, 1 << 3, 2 << 3
+	sequenceRun, runSpan, spanRange  = 1<<3 | pb.Delimited, 1<<3 | pb.Delimited, 1<<3 | pb.Delimited
+	runVersion, rangeStart, rangeEnd = 2<<3 | pb.Varint, 1<<3 | pb.Varint, 2<<3 | pb.Varint
 )
 
 func parseRun(data []byte) (version, length uint64, ok bool) {

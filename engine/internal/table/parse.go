@@ -13,19 +13,17 @@ import (
 
 const manifestFragments = 2
 
-// The tag of a field: its number, and whether a varint or a length follows.
+// The tags of the fields: each is a number and a wire type.
 const (
-	varint, delimited = 0, 2
+	fragmentTag = manifestFragments<<3 | pb.Delimited
 
-	fragmentTag = manifestFragments<<3 | delimited
+	fragmentID, fragmentFile, fragmentDeletions = 1<<3 | pb.Varint, 2<<3 | pb.Delimited, 3<<3 | pb.Delimited
+	fragmentRows, fragmentRowIDs                = 4<<3 | pb.Varint, 5<<3 | pb.Delimited
+	fragmentUpdatedAt, fragmentCreatedAt        = 7<<3 | pb.Delimited, 9<<3 | pb.Delimited
 
-	fragmentID, fragmentFile, fragmentDeletions = 1<<3 | varint, 2<<3 | delimited, 3<<3 | delimited
-	fragmentRows, fragmentRowIDs                = 4<<3 | varint, 5<<3 | delimited
-	fragmentUpdatedAt, fragmentCreatedAt        = 7<<3 | delimited, 9<<3 | delimited
-
-	filePath, fileFieldIDs, fileColumns = 1<<3 | delimited, 2<<3 | delimited, 3<<3 | delimited
-	fileMajor, fileMinor                = 4<<3 | varint, 5<<3 | varint
-	fileSize, fileMetadataSize          = 6<<3 | varint, 8<<3 | varint
+	filePath, fileFieldIDs, fileColumns = 1<<3 | pb.Delimited, 2<<3 | pb.Delimited, 3<<3 | pb.Delimited
+	fileMajor, fileMinor                = 4<<3 | pb.Varint, 5<<3 | pb.Varint
+	fileSize, fileMetadataSize          = 6<<3 | pb.Varint, 8<<3 | pb.Varint
 )
 
 // parseWhole is proto.Unmarshal, several times faster, and keeps data. The fragments are nearly all of a manifest:

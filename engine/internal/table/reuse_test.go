@@ -71,7 +71,7 @@ func TestAHistoryThatCannotBeFollowedIsAProblem(t *testing.T) {
 		"cannot be rewritten as":       func(h *pb.ReuseHistory) { h.Compactions[1].Groups[0].New[0].PhysicalRows = 2 },
 		"had no row 2":                 func(h *pb.ReuseHistory) { h.Compactions[1].Groups[0].Old[0].PhysicalRows = 2 },
 		"list of rows is malformed":    func(h *pb.ReuseHistory) { h.Compactions[1].Groups[0].Survivors[0] = 9 },
-		"a kind that is not supported": func(h *pb.ReuseHistory) { h.ProtoReflect().SetUnknown([]byte{2<<3 | delimited, 0}) },
+		"a kind that is not supported": func(h *pb.ReuseHistory) { h.ProtoReflect().SetUnknown([]byte{2<<3 | pb.Delimited, 0}) },
 	} {
 		history := sampleHistory()
 		spoil(history)
