@@ -12,9 +12,10 @@ import (
 )
 
 func init() {
-	registerPlan("scan.rows", func(c *call, plan engine.Plan) (any, error) {
-		c.returnStream(scanStream{host.StreamOf(plan.Run(c.ctx))})
-		return nil, nil
+	registerPlan("scan.rows", streamRows)
+	registerRepeated("scan.bundles", func(c *call, ds *engine.Dataset, options scanOptions) (any, error) {
+		options.bundled = true
+		return options.run(c, ds, streamRows)
 	})
 	registerPlan("scan.schema", func(c *call, plan engine.Plan) (any, error) {
 		c.returnBatches(plan.Schema())
@@ -64,20 +65,28 @@ type scanOptions struct {
 
 	// Apart names the option whose text is the binary argument, so that the options stay the same from query to query.
 	Apart string `json:"apart"`
+
+	bundled bool
 }
 
-func registerPlan(name string, use func(*call, engine.Plan) (any, error)) {
+type planUse func(*call, engine.Plan) (any, error)
+
+func registerPlan(name string, use planUse) {
 	registerRepeated(name, func(c *call, ds *engine.Dataset, options scanOptions) (any, error) {
-		request, err := options.request(c, ds)
-		if err != nil {
-			return nil, err
-		}
-		plan, err := ds.Prepare(c.ctx, request)
-		if err != nil {
-			return nil, err
-		}
-		return use(c, plan)
+		return options.run(c, ds, use)
 	})
+}
+
+func (o *scanOptions) run(c *call, ds *engine.Dataset, use planUse) (any, error) {
+	request, err := o.request(c, ds)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := ds.Prepare(c.ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return use(c, plan)
 }
 
 func (o *scanOptions) request(c *call, ds *engine.Dataset) (request engine.Request, err error) {
@@ -85,7 +94,7 @@ func (o *scanOptions) request(c *call, ds *engine.Dataset) (request engine.Reque
 		Columns: o.Columns, Filter: o.Filter, Limit: o.Limit, Offset: o.Offset, OrderBy: o.OrderBy, Text: o.Text,
 		WithRowID: o.WithRowID, WithRowAddress: o.WithRowAddress, WithDeleted: o.WithDeleted, BlobBytes: o.BlobBytes,
 		Postfilter: isFalse(o.Prefilter), FastSearch: o.FastSearch, NoIndex: isFalse(o.UseScalarIndex),
-		BatchSize: o.BatchSize, BatchBytes: o.BatchBytes, StrictBatchSize: o.StrictBatchSize,
+		BatchSize: o.BatchSize, BatchBytes: o.BatchBytes, StrictBatchSize: o.StrictBatchSize, Bundled: o.bundled,
 		IOBufferSize: o.IOBufferSize, BatchReadahead: o.BatchReadahead, OnlyListedScores: o.OnlyListedScores,
 		TextFilter: o.TextFilter, Rows: (*engine.RowSet)(o.Allowed), ExceptRows: (*engine.RowSet)(o.Blocked),
 	}
@@ -175,6 +184,11 @@ func (s scanStream) Next(ctx context.Context) (arrow.RecordBatch, error) {
 		return batch, err
 	}
 	return nil, raiseAs("ArrowInvalid", err)
+}
+
+func streamRows(c *call, plan engine.Plan) (any, error) {
+	c.returnStream(scanStream{host.StreamOf(plan.Run(c.ctx))})
+	return nil, nil
 }
 
 func countRows(c *call, plan engine.Plan) (any, error) {

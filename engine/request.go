@@ -42,6 +42,7 @@ type Request struct {
 	BatchSize       int   // most rows a batch; by default Settings.BatchSize
 	BatchBytes      int64 // cut batches to about this size, if not 0
 	StrictBatchSize bool  // every batch but the last is full
+	Bundled         bool  // small batches may come joined, for a caller that slices them by BatchSize itself
 	IOBufferSize    int64 // most bytes read ahead; by default Settings.IOBufferSize
 	BatchReadahead  int   // most batches decoded ahead, if not 0
 
@@ -93,7 +94,7 @@ func (r *Request) internal() (query.Request, error) {
 		Columns: internalColumns(r.Columns), Filter: query.Filter(r.Filter), Limit: r.Limit, Offset: r.Offset,
 		WithRowID: r.WithRowID, WithRowAddress: r.WithRowAddress, WithDeleted: r.WithDeleted,
 		Postfilter: r.Postfilter, FastSearch: r.FastSearch, NoIndex: r.NoIndex, OnlyListedScores: r.OnlyListedScores,
-		BatchSize: r.BatchSize, BatchBytes: r.BatchBytes, StrictBatchSize: r.StrictBatchSize,
+		BatchSize: r.BatchSize, BatchBytes: r.BatchBytes, StrictBatchSize: r.StrictBatchSize, Bundled: r.Bundled,
 		IOBufferSize: r.IOBufferSize, BatchReadahead: r.BatchReadahead,
 		Rows: r.Rows.internal(), ExceptRows: r.ExceptRows.internal(),
 	}

@@ -81,6 +81,15 @@ def test_orderings(ds):
     assert ds.head(1, order_by=[ColumnOrdering("name", nulls_first=True)])["name"].null_count == 1
 
 
+@pytest.mark.parametrize("size", [1, 7, 64, 4096])
+@pytest.mark.parametrize("options", [{}, {"columns": []}, {"filter": "id % 3 > 0"}])
+def test_small_batches_hold_every_row_once(ds, size, options):
+    batches, table = list(ds.to_batches(batch_size=size, **options)), ds.to_table(**options)
+    assert all(0 < len(batch) <= size for batch in batches)
+    assert sum(map(len, batches)) == len(table)
+    assert [row for batch in batches for row in batch.to_pylist()] == table.to_pylist()
+
+
 def test_batch_sizes(ds):
     assert max(map(len, ds.to_batches(batch_size=100))) <= 100
     assert [len(b) for b in ds.to_batches(batch_size=400, strict_batch_size=True)] == [

@@ -66,6 +66,7 @@ type Request struct {
 	BatchSize       int   // most rows a batch
 	BatchBytes      int64 // a target, if not 0
 	StrictBatchSize bool  // every batch but the last is full
+	Bundled         bool  // small batches may come joined
 	IOBufferSize    int64 // most bytes read ahead
 	BatchReadahead  int   // most batches decoded ahead, if not 0
 

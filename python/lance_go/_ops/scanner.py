@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _VIRTUAL_COLUMNS = ["_rowid", "_rowaddr"]
+# Slicing a batch here takes a quarter as long as importing one, so small ones cross joined.
+_MOST_SLICED_ROWS = 4096
 _EXPRESSION_ERRORS = {**MISSING_FILE, "invalid": pa.ArrowInvalid}  # as when pyarrow binds one
 
 
@@ -130,7 +132,15 @@ class LanceScanner:
     def to_batches(self) -> Iterator[pa.RecordBatch]:
         """Stream the result. Dropping the iterator ends the scan."""
         try:
-            yield from self._run(native.batches, "scan.rows", on_end=self._report)
+            size = self._options.get("batch_size")
+            if not size or size > _MOST_SLICED_ROWS:
+                yield from self._run(native.batches, "scan.rows", on_end=self._report)
+                return
+            bundles = self._run(native.batches, "scan.bundles", on_end=self._report)
+            with contextlib.closing(bundles):
+                for bundle in bundles:
+                    for start in range(0, len(bundle), size):
+                        yield bundle.slice(start, size)
             return
         except NotImplementedError:
             if not self._needs_pyarrow():
