@@ -61,10 +61,12 @@ def test_repeated_takes_of_wide_values_stop_reading_their_offsets(tmp_path, even
 
 
 def test_abandoned_and_failed_scans_log_too(ds, events):
-    next(ds.to_batches(batch_size=10))
+    next(ds.to_batches(batch_size=10, strict_batch_size=True))
+    next(ds.to_batches(batch_size=10))  # Such batches leave the engine joined, and all count.
     with pytest.raises(pa.ArrowInvalid):
         ds.to_table(filter="1 / id = 1")
-    assert [event["output_rows"] < ROWS for event in events("execution")] == [True, True]
+    strict, joined, failed = (event["output_rows"] for event in events("execution"))
+    assert failed < 10 <= strict < ROWS and 10 <= joined <= ROWS
 
 
 def test_a_bare_stream_logs_without_another_call(ds, events):
