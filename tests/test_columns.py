@@ -184,6 +184,33 @@ def test_merge_beyond_the_memory_budget(tmp_path):
     pd.testing.assert_frame_equal(got, left.merge(right, "left", "k"))
 
 
+@pytest.mark.parametrize("budget", ["", "65536"], ids=["hashed", "sorted"])
+@pytest.mark.parametrize("kind", [pa.int32(), pa.float64(), pa.string(), pa.decimal128(30, 2)])
+def test_merge_matches_null_keys_and_refuses_repeats(tmp_path, monkeypatch, budget, kind):
+    monkeypatch.setenv("LANCE_MEM_POOL_SIZE", budget)
+    left = [None if n % 50 == 0 else n * 7 % 3000 for n in range(4000)]
+    ds = lance_go.write_dataset(pa.table({"k": pa.array(left).cast(kind)}), tmp_path)
+
+    def right(keys):
+        # The labels are too many for one dictionary of their type.
+        labels = pa.dictionary(pa.int8(), pa.string())
+        parts = [keys[start : start + 100] for start in range(0, len(keys), 100)]
+        return pa.concat_tables(
+            pa.table({"k": pa.array(part).cast(kind), "v": pa.array(map(str, part), labels)})
+            for part in parts
+        )
+
+    keys = [*range(0, 3000, 2), None]
+    for repeated in (None, 2998):
+        with pytest.raises(OSError, match="duplicate key"):
+            ds.merge(right([repeated, *keys]), "k")
+    ds.merge(right(keys), "k")
+    got = [
+        label for batch in ds.to_batches(["v"], batch_size=100) for label in batch["v"].to_pylist()
+    ]
+    assert got == [None if key and key % 2 else str(key) for key in left]
+
+
 def test_alter_and_drop(ds):
     ds.alter_columns(
         {"path": "id", "name": "s"},

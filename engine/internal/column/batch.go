@@ -85,12 +85,17 @@ func combine(batches []arrow.RecordBatch, rows int, join func([]arrow.Array) (ar
 }
 
 // BatchBytes is the sum of Bytes over a batch's columns.
-func BatchBytes(batch arrow.RecordBatch) int64 { return BytesBefore(batch, int(batch.NumRows())) }
-
-// BytesBefore is BatchBytes for the rows before one.
-func BytesBefore(batch arrow.RecordBatch, row int) (size int64) {
+func BatchBytes(batch arrow.RecordBatch) (size int64) {
 	for _, a := range batch.Columns() {
-		size += bytesOf(sourceOf(a.Data()), 0, row)
+		size += Bytes(a)
+	}
+	return size
+}
+
+// OwnBytes is BatchBytes for so many first rows, but it counts no more entries of a dictionary than there are rows.
+func OwnBytes(batch arrow.RecordBatch, rows int64) (size int64) {
+	for _, a := range batch.Columns() {
+		size += bytesOf(sourceOf(a.Data()), 0, int(rows), true)
 	}
 	return size
 }

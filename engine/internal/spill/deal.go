@@ -181,7 +181,7 @@ func (d *dealt) deal(ctx context.Context, chunk *step, number int, by splitters)
 				bucket++
 			}
 			to := min(ends[bucket]-first, int(batch.NumRows()))
-			through := column.BytesBefore(batch, to)
+			through := column.OwnBytes(batch, int64(to))
 			d.buckets[bucket][number].add(batch, from, to, through-before)
 			from, before = to, through
 		}

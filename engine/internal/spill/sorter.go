@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -42,6 +43,7 @@ type Sorter struct {
 	budget  int64
 	own     Budget // what it has reserved itself
 	cutoff  *Cutoff
+	coded   []arrow.Array // for a column of dictionaries, an array whose entries its batches may share
 
 	chunks              []step // all but the last are full
 	heldRows, heldBytes int64
@@ -78,9 +80,12 @@ func (s *Sorter) Add(ctx context.Context, batch arrow.RecordBatch) error {
 	if err != nil {
 		return err
 	}
+	kept, err = s.sharingEntries(kept)
+	if err != nil {
+		return err
+	}
 	defer kept.Release()
-	rows := kept.NumRows()
-	rowBytes := column.BatchBytes(kept)/max(rows, 1) + 1
+	rows, rowBytes := kept.NumRows(), rowBytesOf(kept)
 	step := min(s.stepBytes/rowBytes+1, chunkRows)
 	for start := int64(0); start < rows && err == nil; start += step {
 		end := min(start+step, rows)
@@ -88,6 +93,33 @@ func (s *Sorter) Add(ctx context.Context, batch arrow.RecordBatch) error {
 		err = s.makeRoom(ctx)
 	}
 	return err
+}
+
+// sharingEntries trades a batch for one whose dictionaries take little room. A column's first is kept, unless it is too
+// large, and serves every batch that has an equal one. Others keep only the entries in use.
+func (s *Sorter) sharingEntries(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
+	if !slices.ContainsFunc(batch.Columns(), func(a arrow.Array) bool { return column.HasDictionary(a.DataType()) }) {
+		return batch, nil
+	}
+	defer batch.Release()
+	if s.coded == nil {
+		s.coded = make([]arrow.Array, batch.NumCols())
+		room := s.budget / 16
+		for i, a := range batch.Columns() {
+			if a.DataType().ID() == arrow.DICTIONARY && column.Bytes(a) <= room {
+				a.Retain()
+				s.coded[i], room = a, room-column.Bytes(a)
+			}
+		}
+	}
+	return column.BuildBatch(batch.Schema(), int(batch.NumRows()), func(i int) (arrow.Array, error) {
+		if s.coded[i] != nil {
+			if shared := column.WithEntriesOf(batch.Column(i), s.coded[i]); shared != nil {
+				return shared, nil
+			}
+		}
+		return column.Trim(batch.Column(i))
+	})
 }
 
 func (s *Sorter) withinCutoff(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
@@ -154,7 +186,7 @@ func (s *Sorter) eachHeld(ctx context.Context, use func(arrow.RecordBatch)) erro
 func (s *Sorter) trim(ctx context.Context) error {
 	var last arrow.RecordBatch
 	err := s.eachHeld(ctx, func(batch arrow.RecordBatch) {
-		s.hold(batch, 0, batch.NumRows(), column.BatchBytes(batch))
+		s.hold(batch, 0, batch.NumRows(), column.OwnBytes(batch, batch.NumRows()))
 		last = batch
 	})
 	if err != nil || len(s.keys) == 0 {
@@ -237,6 +269,7 @@ func (s *Sorter) finish(ctx context.Context) (err error) {
 // Close frees the sorter's memory and files.
 func (s *Sorter) Close() {
 	releaseSteps(s.chunks)
+	column.Release(s.coded)
 	for _, r := range s.onDisk {
 		r.close()
 	}

@@ -65,6 +65,10 @@ func columnOf(batches []arrow.RecordBatch, number int) []arrow.Array {
 	return parts
 }
 
+func rowBytesOf(batch arrow.RecordBatch) int64 {
+	return column.OwnBytes(batch, batch.NumRows())/max(batch.NumRows(), 1) + 1
+}
+
 func countRows(batches []arrow.RecordBatch) (rows int) {
 	for _, batch := range batches {
 		rows += int(batch.NumRows())
@@ -77,7 +81,7 @@ func (s sorting) reorder(ctx context.Context, batches []arrow.RecordBatch, from 
 ) ([]arrow.RecordBatch, error) {
 	rows, bytes := countRows(batches), int64(1)
 	for _, batch := range batches {
-		bytes += column.BatchBytes(batch)
+		bytes += column.OwnBytes(batch, batch.NumRows())
 	}
 	step := int(min(int64(s.batchRows), s.batchBytes/(bytes/int64(rows)+1)+1))
 	if len(order) == rows && 2*rows >= step*len(batches) && slices.IsSorted(order) {

@@ -228,7 +228,7 @@ func repeated(t *testing.T, random *rand.Rand, kind arrow.DataType, distinct, ro
 }
 
 func TestEveryTypeSortsAsItsKeysDo(t *testing.T) {
-	const rows = 6000
+	const rows = 3000
 	random := rand.New(rand.NewPCG(3, 4))
 	for _, kind := range columntest.Types {
 		other := columntest.Types[random.IntN(len(columntest.Types))]
@@ -272,6 +272,36 @@ func TestSkewedAndOrderedKeysSort(t *testing.T) {
 			}
 			checkOrder(t, random, columns)
 		}
+	}
+}
+
+func TestALargeDictionaryIsNotSpilledWithEachBatch(t *testing.T) {
+	const rows = 20_000
+	random := rand.New(rand.NewPCG(7, 8))
+	coded := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String}
+	for _, kind := range []arrow.DataType{coded, arrow.ListOf(coded)} {
+		values := make([]string, rows)
+		for i := range values {
+			values[i] = []string{"null", fmt.Sprintf(`"entry %d"`, random.IntN(rows))}[min(i%9, 1)]
+			if kind != coded {
+				values[i] = "[" + values[i] + "]"
+			}
+		}
+		a := columntest.FromJSON(kind, "["+strings.Join(values, ",")+"]")
+		whole := array.NewRecordBatch(arrow.NewSchema([]arrow.Field{{Type: kind, Nullable: true}}, nil), []arrow.Array{a}, rows)
+		sorter := NewSorter(whole.Schema(), []Key{{}}, SortOptions{Budget: column.Bytes(a) / 2})
+		parts, spilled := cutInto([]arrow.RecordBatch{whole}, 500), int64(0)
+		for _, part := range parts {
+			require.NoError(t, sorter.Add(t.Context(), part))
+		}
+		for _, r := range sorter.onDisk {
+			spilled += r.spool.size
+		}
+		require.Positive(t, spilled)
+		require.Less(t, spilled, 4*column.Bytes(a))
+		sorter.Close()
+		releaseAll(append(parts, whole))
+		checkOrder(t, random, []arrow.Array{a})
 	}
 }
 

@@ -77,7 +77,7 @@ func (s *Spool) Add(ctx context.Context, batch arrow.RecordBatch) error {
 			return failed(err)
 		}
 	}
-	step := max(1, rows*spooledBatchBytes/max(size, spooledBatchBytes))
+	step := max(1, spooledBatchBytes/rowBytesOf(batch))
 	for start := int64(0); start < rows; start += step {
 		if err := s.write(ctx, batch, start, min(start+step, rows)); err != nil {
 			return failed(err)
@@ -96,14 +96,14 @@ func (s *Spool) create() (err error) {
 }
 
 func (s *Spool) write(ctx context.Context, batch arrow.RecordBatch, start, end int64) error {
-	// The stream's writer would put out the whole children of some sliced arrays.
+	// The stream's writer would put out the whole children of some sliced arrays, and the whole of each new dictionary.
 	part, err := column.BuildBatch(s.schema, int(end-start), func(i int) (arrow.Array, error) {
 		slice := array.NewSlice(batch.Column(i), start, end)
-		if !arrow.IsNested(slice.DataType().ID()) {
-			return slice, nil
-		}
 		defer slice.Release()
-		return column.Copy(slice)
+		if arrow.IsNested(slice.DataType().ID()) && !column.HasDictionary(slice.DataType()) {
+			return column.Copy(slice)
+		}
+		return column.Trim(slice)
 	})
 	if err != nil {
 		return err

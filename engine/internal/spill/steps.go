@@ -88,14 +88,15 @@ type output struct {
 	queue   []arrow.RecordBatch
 }
 
-// Up to so many steps are sorted at a time for each core, since some take longer than others.
+// Up to so many steps are sorted at a time for each core, since some take longer than others. Drain holds two such
+// waves, so it takes half as many.
 const stepsEach = 4
 
 func (o *output) Schema() *arrow.Schema { return o.schema }
 
 func (o *output) Next(ctx context.Context) (arrow.RecordBatch, error) {
 	if len(o.queue) == 0 {
-		if err := o.refill(ctx, nil); err != nil {
+		if err := o.refill(ctx, stepsEach, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -116,7 +117,7 @@ func (o *output) drain(ctx context.Context, use func(context.Context, arrow.Reco
 	for {
 		ready := o.queue
 		o.queue = nil
-		err := o.refill(ctx, func(ctx context.Context) (err error) {
+		err := o.refill(ctx, stepsEach/2, func(ctx context.Context) (err error) {
 			for len(ready) > 0 && err == nil {
 				batch, _ := pop(&ready)
 				err = use(ctx, batch)
@@ -132,9 +133,9 @@ func (o *output) drain(ctx context.Context, use func(context.Context, arrow.Reco
 }
 
 // refill sorts a wave of steps. Meanwhile it does any other work that it is given, and fetches the next wave.
-func (o *output) refill(ctx context.Context, meanwhile func(context.Context) error) error {
+func (o *output) refill(ctx context.Context, stepsEach int, meanwhile func(context.Context) error) error {
 	if len(o.wave) == 0 {
-		if err := o.fetch(ctx); err != nil {
+		if err := o.fetch(ctx, stepsEach); err != nil {
 			return err
 		}
 	}
@@ -160,14 +161,14 @@ func (o *output) refill(ctx context.Context, meanwhile func(context.Context) err
 		if err != nil {
 			return err
 		}
-		return o.fetch(ctx)
+		return o.fetch(ctx, stepsEach)
 	})
 	o.queue = slices.Concat(sorted...)
 	return err
 }
 
 // fetch takes the steps of a wave, which may mean reading them from disk.
-func (o *output) fetch(ctx context.Context) error {
+func (o *output) fetch(ctx context.Context, stepsEach int) error {
 	threads := sched.Threads()
 	for rows, room := o.limit, o.stepBytes*int64(threads); rows > 0 && len(o.wave) < stepsEach*threads; {
 		next, err := o.steps.next(ctx)
