@@ -200,14 +200,11 @@ func takeFewShort(out *Parts, s source, indices []uint32) bool {
 // takeShortOffsets leaves what the kernel refuses to takeBytes.
 func takeShortOffsets(out *Parts, s source, indices []uint32) error {
 	offsets, data := wordsOf[uint32](s), s.buffer(2)
-	if end := s.data.Offset() + s.data.Len() - s.first; end > 0 {
-		data = data[:offsets[end]] // The kernel needs some room after the values, which a caller's buffer may lack.
-	}
 	if takeFewShort(out, s, indices) {
 		return nil
 	}
 	total, ok := gatherkernel.Size(offsets, len(data), indices, 0)
-	if !ok || !fits[int32](total) || total == 0 || cap(data)-len(data) < mem.Slack {
+	if !ok || !fits[int32](total) || total == 0 {
 		return takeBytes[int32](out, s, indices)
 	}
 	ends := mem.View[uint32](mem.Bytes(allocOffsets[int32](out)))

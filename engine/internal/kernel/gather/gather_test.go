@@ -98,7 +98,7 @@ func TestVariableCopiesThePicksWithinItsRoom(t *testing.T) {
 			want = append(want, bytes.Repeat([]byte{byte(pick + shift)}, int(pick+shift))...)
 			wantEnds = append(wantEnds, uint32(len(want)))
 		}
-		source := append(make([]byte, 0, len(from)+n%2*mem.Slack), from...) // Only slack lets the assembly run.
+		source := append(make([]byte, 0, len(from)+n%2*mem.Slack), from...) // Without slack, Go takes the last value.
 		room, ends := len(want)+mem.Slack, make([]uint32, len(picks))
 		guarded := append([]byte("kept"), make([]byte, room+12)...)
 		require.Equal(t, want, Variable(guarded[:4:room], ends, source, offsets, picks, shift))
