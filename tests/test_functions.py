@@ -43,6 +43,7 @@ COLUMNS = {
     "i64": (pa.int64(), lambda rng: rng.randrange(-(10**9), 10**9)),
     "f32": (pa.float32(), lambda rng: rng.randrange(-999, 999) / 100),
     "f64": (pa.float64(), lambda rng: rng.uniform(-99, 99)),
+    "f16": (pa.float16(), lambda rng: rng.uniform(-2, 2) * 10.0 ** -rng.randrange(8)),
     "far": (
         pa.float64(),
         lambda rng: round(rng.uniform(-9, 9), rng.randrange(17)) * 10.0 ** rng.randrange(-9, 20),
@@ -124,16 +125,19 @@ CALLS = r"""
     array_has_any(tags, ['a', '12']); array_has_all(a, [1, 2]); generate_series(n, 1, -2)
     array_length(a, 1); struct(n, s); map_keys(m); map_values(m); map_entries(m); map_extract(m, 'the')
     cardinality(m); array_distance(v, w); array_distance(v, [1, 2, 3, 4, 5]); cosine_distance(w, v)
-    inner_product(v, v); levenshtein(s, coded); levenshtein(repeat(s, 3), s); array_sort(range(i8, 0, -7))
-    nanvl(f64 / 0 * 0, 1); array_sort(make_array(i64, n, i8), 'DESC')
-    array_concat(make_array(n, i64), make_array(i64)); s >= 'the end of'; s < 'the'
-    array_max(array_compact(a)); array_min(array_compact(a)); array_sort(array_compact(a)); to_hex(i64)
-    lower(concat(s, 'É')); upper(concat(s, 'é')); greatest(coalesce(i64, 0), 5)
-    least(coalesce(cost, 1), coalesce(rate, 2)); u BETWEEN 'a' AND 'a1b22c333列'; CAST(i64 * i64 AS string)
-    CAST(cost * cost * cost AS string); asinh(f64); tanh(f32); CAST(CAST(i64 * i64 AS string) AS double)
-    CAST(CAST(cost AS string) AS float); CAST(cost AS bigint); CAST(n AS string); CAST(f64 AS bigint)
-    CAST(far AS float); acos(f32 / 10); atan2(f64, far); tan(f64); to_char(to_date(n), '%F')
-    regexp_replace(u, '\w+', '<>', 'g'); regexp_replace(u, '\W', '', 'g')
+    inner_product(v, v); CAST(CAST(f16 AS double) * 1e9 AS bigint); CAST(f16 AS double) > 0.00001
+    encode(s, 'hex'); CAST(CAST(s AS binary) AS string); substr_index(u, coded, CAST(i8 AS bigint))
+    substr_index(s, '22', -1); to_timestamp(i64); regexp_replace(u, '^the ?([^ ]+) .*$', '\1')
+    regexp_replace(u, '(.+)(目|Σ)(.*)', '\3\1'); s ILIKE '%FOX'; levenshtein(s, coded)
+    levenshtein(repeat(s, 3), s); array_sort(range(i8, 0, -7)); nanvl(f64 / 0 * 0, 1)
+    array_sort(make_array(i64, n, i8), 'DESC'); array_concat(make_array(n, i64), make_array(i64))
+    s >= 'the end of'; s < 'the'; array_max(array_compact(a)); array_min(array_compact(a))
+    array_sort(array_compact(a)); to_hex(i64); lower(concat(s, 'É')); upper(concat(s, 'é'))
+    greatest(coalesce(i64, 0), 5); least(coalesce(cost, 1), coalesce(rate, 2)); u BETWEEN 'a' AND 'a1b22c333列'
+    CAST(i64 * i64 AS string); CAST(cost * cost * cost AS string); asinh(f64); tanh(f32)
+    CAST(CAST(i64 * i64 AS string) AS double); CAST(CAST(cost AS string) AS float); CAST(cost AS bigint)
+    CAST(n AS string); CAST(f64 AS bigint); CAST(far AS float); acos(f32 / 10); atan2(f64, far); tan(f64)
+    to_char(to_date(n), '%F'); regexp_replace(u, '\w+', '<>', 'g'); regexp_replace(u, '\W', '', 'g')
     regexp_match(CAST(u AS string), '(\w)\b\s*(\S)'); regexp_count(u, '\b\w'); regexp_like(u, '^\w+$')
     regexp_like(u, '\w$'); regexp_replace(u, '[^\W\d]+', ''); regexp_match(s, '\d+')
     regexp_replace(s, '[aeiou]', coded, 'g'); regexp_replace(s, 'e*', '-', 'g'); regexp_replace(u, '\s+', '')

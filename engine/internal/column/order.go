@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/float16"
 
+	"lance_go/engine/internal/kernel/distance"
 	"lance_go/engine/internal/kernel/radix"
 	"lance_go/engine/internal/mem"
 )
@@ -63,9 +63,10 @@ func orderWords(s source, out []uint64) {
 			out[i] = uint64(bitmap[(s.first+i)>>3] >> ((s.first + i) & 7) & 1)
 		}
 	case id == arrow.FLOAT16:
-		for i, half := range wordsOf[float16.Num](s)[:len(out)] {
-			out[i] = FloatWord(float64(half.Float32()))
-		}
+		floats := mem.AllocOf[float32](len(out))
+		defer mem.FreeOf(floats)
+		distance.Float16.Widen(floats, mem.Bytes(wordsOf[uint16](s)))
+		floatWords(out, floats)
 	case id == arrow.FLOAT32:
 		floatWords(out, wordsOf[float32](s))
 	case id == arrow.FLOAT64:

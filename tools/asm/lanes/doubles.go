@@ -108,6 +108,7 @@ func conversions() {
 	kernel("int32ToInt64", 16, 32, func(l *loop) vector { return unary(build.VPMOVSXDQ, l.a) })
 	kernel("int32ToFloat64", 16, 32, func(l *loop) vector { return unary(build.VCVTDQ2PD, l.a) })
 	kernel("float32ToFloat64", 16, 32, func(l *loop) vector { return unary(build.VCVTPS2PD, l.a) })
+	kernel("float16ToFloat32", 16, 32, func(l *loop) vector { return unary(build.VCVTPH2PS, l.a) })
 	kernel("int64ToFloat64", 32, 32, func(l *loop) vector { return l.doubles(load(l.a)) })
 	kernel("float64ToInt64", 32, 32, func(l *loop) vector { return l.truncated(load(l.a)) })
 	kernel("float64ToFloat32", 32, 16, func(l *loop) vector {

@@ -78,6 +78,13 @@ func main() {
 		text := load(l.a)
 		return do(build.VPXOR, text, do(build.VPAND, do(build.VPCMPEQB, text, l.p), l.q))
 	})
+	kernel("hexDigits", 16, 32, func(l *loop) vector {
+		const eachByte = 0x0101_0101_0101_0101
+		x := unary(build.VPMOVZXBW, l.a)
+		x = do(build.VPAND, do(build.VPOR, shifted(build.VPSRLW, x, 4), shifted(build.VPSLLW, x, 8)), word(0x0F*eachByte))
+		letters := do(build.VPAND, do(build.VPCMPGTB, x, word(9*eachByte)), word(('a'-'9'-1)*eachByte))
+		return do(build.VPADDB, do(build.VPADDB, x, word('0'*eachByte)), letters)
+	})
 	kernel("atMost32", 32, 0, func(l *loop) vector {
 		l.lose(do(build.VPXOR, do(build.VPMAXUD, load(l.a), l.p), l.p))
 		return nil

@@ -30,6 +30,7 @@ func main() {
 	kernel("scaledSums", sums)
 	kernel("wavesOf", waves)
 	kernel("slopesToAngles", angles)
+	areas()
 	build.Generate()
 }
 

@@ -55,10 +55,11 @@ func To(a arrow.Array, t arrow.DataType, options Options) (arrow.Array, error) {
 		defer values.Release()
 		return column.Encode(values, coded)
 	}
-	if sameTicks(from, t) {
+	keeps := keepsBytes(a, t)
+	if sameTicks(from, t) || keeps && arrow.IsLargeBinaryLike(from.ID()) == arrow.IsLargeBinaryLike(t.ID()) {
 		return column.Retyped(a, t), nil
 	}
-	j := job{Options: options, in: a, from: ClassOf(from),
+	j := job{Options: options, in: a, from: ClassOf(from), keepsBytes: keeps,
 		out: column.Parts{Type: t, Rows: a.Len(), Validity: column.ValidRows(a)}}
 	defer j.out.Free()
 	return j.run()
@@ -92,6 +93,8 @@ type job struct {
 	from Class
 	out  column.Parts
 	err  error
+
+	keepsBytes bool
 }
 
 func (j *job) run() (arrow.Array, error) {

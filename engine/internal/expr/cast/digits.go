@@ -102,6 +102,11 @@ func (j *job) numbersToText() bool {
 		values, free := viewed[int64](j.in, arrow.INT64)
 		defer free()
 		j.spellNumbers(func(s *spelling, first, count int) { s.integers(values[first:][:count]) }, nil)
+	case j.from == Integer:
+		j.spellNumbers(func(s *spelling, first, count int) {
+			copy(s.digits[:], column.Values[uint64](j.in)[first:][:count])
+			s.layOut(count, false)
+		}, nil)
 	case t.ID() == arrow.DECIMAL128 && scaleOf(t) >= 0 && scaleOf(t) <= decimal.MaxSmall:
 		j.decimalsToText(column.Values[decimal.Int128](j.in), scaleOf(t))
 	case j.from == Float:

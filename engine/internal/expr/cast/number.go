@@ -5,10 +5,10 @@ import (
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/float16"
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/compare"
+	"lance_go/engine/internal/kernel/distance"
 	"lance_go/engine/internal/kernel/lanes"
 	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
@@ -56,11 +56,13 @@ func Widened[T int64 | float32 | float64](a arrow.Array) []T {
 	case arrow.UINT64:
 		return convert[T](column.Values[uint64](a))
 	case arrow.FLOAT16:
-		out := mem.AllocOf[T](a.Len())
-		for row, half := range column.Values[float16.Num](a) {
-			out[row] = T(half.Float32())
+		floats := mem.AllocOf[float32](a.Len())
+		distance.Float16.Widen(floats, mem.Bytes(column.Values[uint16](a))) // arrow-go gets the subnormal ones wrong.
+		if out, same := any(floats).([]T); same {
+			return out
 		}
-		return out
+		defer mem.FreeOf(floats)
+		return convert[T](floats)
 	case arrow.FLOAT32:
 		return convert[T](column.Values[float32](a))
 	case arrow.FLOAT64:

@@ -18,10 +18,29 @@ import (
 
 func isView(t arrow.DataType) bool { return t.ID() == arrow.STRING_VIEW || t.ID() == arrow.BINARY_VIEW }
 
-// copyBytes serves where no value can fail or change. It reports whether that is so.
+// keepsBytes reports whether no value can fail or change.
+func keepsBytes(a arrow.Array, t arrow.DataType) bool {
+	if !arrow.IsBaseBinary(a.DataType().ID()) || !arrow.IsBaseBinary(t.ID()) {
+		return false
+	}
+	if ClassOf(a.DataType()) == Text || ClassOf(t) == Binary {
+		return true
+	}
+	texts := column.TextsOf(a)
+	if runes.IsASCII(texts.All()) {
+		return true
+	}
+	for row := range a.Len() {
+		if value := texts.At(row); len(value) > 0 && !utf8.RuneStart(value[0]) {
+			return false
+		}
+	}
+	return utf8.Valid(texts.All())
+}
+
+// copyBytes changes the width of the offsets where that is all. It reports whether it has.
 func (j *job) copyBytes() bool {
-	if !arrow.IsBaseBinary(j.in.DataType().ID()) || !arrow.IsBaseBinary(j.out.Type.ID()) ||
-		j.from == Binary && ClassOf(j.out.Type) == Text {
+	if !j.keepsBytes {
 		return false
 	}
 	texts := column.TextsOf(j.in)

@@ -20,6 +20,7 @@ import (
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/expr/cast"
+	"lance_go/engine/internal/kernel/lanes"
 	"lance_go/engine/internal/mem"
 )
 
@@ -35,10 +36,6 @@ var digests = map[string]func(out, s []byte) []byte{
 	"sha512": func(out, s []byte) []byte { sum := sha512.Sum512(s); return append(out, sum[:]...) },
 }
 
-var encoders = map[string]func(out, s []byte) []byte{
-	"hex": appendHex, "base64": base64.RawStdEncoding.AppendEncode, "base64pad": base64.StdEncoding.AppendEncode,
-}
-
 var decoders = map[string]recoder{"hex": hex.AppendDecode, "base64": decodeBase64, "base64pad": decodeBase64}
 
 // A recoder appends what some bytes become.
@@ -49,15 +46,19 @@ func init() {
 		define(name, recoding(blob, surely(digest)))
 	}
 	define("md5", recoding(text, func(out, s []byte) ([]byte, error) {
-		sum := md5.Sum(s)
-		return appendHex(out, sum[:]), nil
+		var room [3 * md5.Size]byte // The sum goes after its digits, since a pointer to it would move it to the heap.
+		*(*[md5.Size]byte)(room[2*md5.Size:]) = md5.Sum(s)
+		out = append(out, room[:]...)
+		return appendHex(out[:0], out[2*md5.Size:]), nil
 	}))
 	define("digest", byName(digests, func(digest func(out, s []byte) []byte) resolver {
 		return recoding(blob, surely(digest))
 	}))
-	define("encode", byName(encoders, func(encode func(out, s []byte) []byte) resolver {
-		return recoding(text, surely(encode))
-	}))
+	define("encode", byName(map[string]resolver{
+		"hex":       ofBytes(text, encodeHex),
+		"base64":    recoding(text, surely(base64.RawStdEncoding.AppendEncode)),
+		"base64pad": recoding(text, surely(base64.StdEncoding.AppendEncode)),
+	}, func(own resolver) resolver { return own }))
 	define("decode", byName(decoders, func(decode recoder) resolver { return recoding(blob, decode) }))
 	define("to_hex", plain(text, func(c *Call) (arrow.Array, error) {
 		values, digits := column.Values[uint64](c.Args[0]), make([]uint64, 2*column.RunRows+mem.Slack/8)
@@ -81,14 +82,16 @@ func surely(change func(out, s []byte) []byte) recoder {
 	return func(out, s []byte) ([]byte, error) { return change(out, s), nil }
 }
 
-// appendHex is hex.AppendEncode, four bytes at a time.
+// appendHex is hex.AppendEncode, many bytes at a time.
 func appendHex(out, s []byte) []byte {
-	whole, start := len(s)&^3, len(out)
-	out = slices.Grow(out, 2*len(s))[:start+2*whole]
-	for at := 0; at < whole; at += 4 {
+	start := len(out)
+	out = slices.Grow(out, 2*len(s))[:start+2*len(s)]
+	at := lanes.Hex(mem.View[[2]byte](out[start:]), s)
+	for ; at+4 <= len(s); at += 4 {
 		binary.LittleEndian.PutUint64(out[start+2*at:][:8], hexDigits(binary.LittleEndian.Uint32(s[at:at+4])))
 	}
-	return hex.AppendEncode(out, s[whole:])
+	hex.Encode(out[start+2*at:], s[at:])
+	return out
 }
 
 // hexDigits spells four bytes. The first is the lowest, in both words.
@@ -104,21 +107,49 @@ func decodeBase64(out, s []byte) ([]byte, error) {
 	return base64.RawStdEncoding.AppendDecode(out, bytes.TrimRight(s, "="))
 }
 
+// encodeHex spells a run of rows as one text.
+func encodeHex(c *Call) (arrow.Array, error) {
+	s, room := c.bytes(0, ""), make([]piece, min(c.Rows, column.RunRows))
+	return spliced(c, func(out *column.Splicer) error {
+		return s.Runs(c.Rows, func(run *column.Run) error {
+			if len(run.Text) > maxValueBytes/2 { // It has one row.
+				if column.Bit(c.Wanted, run.First) {
+					return errTooLong
+				}
+				return out.Add([]piece{{}}, 1)
+			}
+			for i, end := range run.Starts[1:] {
+				room[i].Size = 2 * int(end-run.Starts[i])
+			}
+			err := out.Measure(room[:run.Rows()], 1)
+			if err == nil {
+				out.Sources[0] = appendHex(out.Sources[0][:0], run.Text)
+				out.Copy([]piece{{Size: 2 * len(run.Text)}})
+			}
+			return err
+		})
+	}, nil)
+}
+
 //go:noinline
 func recoding(result arrow.DataType, recode recoder) resolver {
+	return ofBytes(result, func(c *Call) (arrow.Array, error) {
+		s := c.bytes(0, "")
+		return texts(c, func(out []byte, row int) ([]byte, error) {
+			out, err := recode(out, s.At(row))
+			if err != nil {
+				return nil, errs.Invalid.Errorf("%.100q does not have that encoding", s.At(row))
+			}
+			return out, nil
+		})
+	})
+}
+
+// ofBytes resolves a function of one text or binary.
+func ofBytes(result arrow.DataType, run runner) resolver {
 	return func(args []Arg) (*Overload, error) {
 		if len(args) != 1 || !cast.ClassOf(args[0].Type).IsBytes() {
 			return plain(result, nil, 0, text)(args) // A null needs no run.
-		}
-		run := func(c *Call) (arrow.Array, error) {
-			s := c.bytes(0, "")
-			return texts(c, func(out []byte, row int) ([]byte, error) {
-				out, err := recode(out, s.At(row))
-				if err != nil {
-					return nil, errs.Invalid.Errorf("%.100q does not have that encoding", s.At(row))
-				}
-				return out, nil
-			})
 		}
 		return &Overload{Params: []arrow.DataType{args[0].Type}, Result: result, Cost: searchCost, Run: run}, nil
 	}

@@ -92,12 +92,18 @@ func summing(average bool) runner {
 		values, valid := cast.Widened[float64](l.items), column.ValidRows(l.items)
 		defer mem.FreeOf(values)
 		defer mem.Free(valid)
+		hasNulls := l.items.NullN() > 0
+		for item := range column.ClearBits(valid, len(values)) {
+			values[item] = 0
+		}
 		return words(c, func(row int) (float64, error) {
-			var sum, count float64
-			for item, to := l.at(row); item < to; item++ {
-				if column.Bit(valid, item) {
-					sum, count = sum+values[item], count+1
-				}
+			from, to := l.at(row)
+			sum, count := 0.0, float64(to-from)
+			for _, value := range values[from:to] {
+				sum += value
+			}
+			for item := from; hasNulls && item < to; item++ {
+				count -= float64(bit(!column.Bit(valid, item)))
 			}
 			if average {
 				sum /= count

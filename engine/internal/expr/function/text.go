@@ -12,6 +12,7 @@ import (
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/expr/cast"
 	"lance_go/engine/internal/kernel/gather"
+	"lance_go/engine/internal/kernel/marks"
 	"lance_go/engine/internal/kernel/runes"
 	"lance_go/engine/internal/mem"
 )
@@ -121,6 +122,7 @@ func reverse(c *Call) (arrow.Array, error) {
 // translation gives the character for each other, or -1 for one that is dropped.
 type translation struct {
 	from, to []byte
+	leads    marks.Set // the bytes that start a character of `from`
 	ascii    [utf8.RuneSelf]rune
 	others   map[rune]rune
 	bytes    *[256]byte // the same by byte, if only ASCII changes, and into other ASCII
@@ -130,8 +132,9 @@ func (t *translation) load(from, to []byte) {
 	if t.others != nil && bytes.Equal(from, t.from) && bytes.Equal(to, t.to) {
 		return
 	}
-	t.from, t.to, t.others = from, to, map[rune]rune{}
-	for _, r := range asString(from) {
+	t.from, t.to, t.others, t.leads = from, to, map[rune]rune{}, marks.Set{}
+	for at, r := range asString(from) {
+		t.leads.Add(from[at], from[at])
 		other, size := utf8.DecodeRune(to)
 		if size == 0 {
 			other = -1
@@ -170,8 +173,17 @@ func translate(c *Call) (arrow.Array, error) {
 		return out.Array(), nil
 	}
 	return texts(c, func(out []byte, row int) ([]byte, error) {
-		table.load(from.At(row), to.At(row))
-		for _, r := range asString(s.At(row)) {
+		if !from.IsConstant() || !to.IsConstant() {
+			table.load(from.At(row), to.At(row))
+		}
+		for rest := s.At(row); ; {
+			kept := table.leads.Index(rest)
+			out = mem.AppendShort(out, rest[:kept])
+			if kept == len(rest) {
+				return out, nil
+			}
+			r, size := utf8.DecodeRune(rest[kept:])
+			rest = rest[kept+size:]
 			if r < utf8.RuneSelf {
 				r = table.ascii[r]
 			} else {
@@ -181,7 +193,6 @@ func translate(c *Call) (arrow.Array, error) {
 				out = utf8.AppendRune(out, r)
 			}
 		}
-		return out, nil
 	})
 }
 

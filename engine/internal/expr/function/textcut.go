@@ -9,7 +9,6 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
-	"lance_go/engine/internal/kernel/compare"
 	"lance_go/engine/internal/kernel/runes"
 )
 
@@ -22,7 +21,6 @@ func init() {
 	define("substr", plain(text, substring, 1, text, integer, integer))
 	define("left", plain(text, side(true), 0, text, integer))
 	define("right", plain(text, side(false), 0, text, integer))
-	define("substr_index,substring_index", plain(text, upToSeparator, 0, text, text, integer))
 }
 
 // characters reads a text argument by characters, which in a batch of ASCII are its bytes.
@@ -156,41 +154,4 @@ func trimBytes(pieces []piece, data []byte, members *[256]byte, left, right bool
 		}
 		pieces[i].Size = end - start
 	}
-}
-
-// afterSeparators returns where the text after so many separators starts, or -1 if there are fewer.
-func afterSeparators(s, separator []byte, count int64) (at int) {
-	for ; count > 0; count-- {
-		found := compare.Index(s[at:], separator)
-		if found < 0 {
-			return -1
-		}
-		at += found + len(separator)
-	}
-	return at
-}
-
-// upToSeparator keeps what lies before the nth separator, or after the -nth from the end.
-func upToSeparator(c *Call) (arrow.Array, error) {
-	s, separators, numbers := c.bytes(0, ""), c.bytes(1, ""), c.integers(2, 1)
-	return texts(c, func(_ []byte, row int) ([]byte, error) {
-		value, separator, n := s.At(row), separators.At(row), numbers.at(row)
-		if n == 0 || len(separator) == 0 {
-			return nil, nil
-		}
-		if n > 0 {
-			if end := afterSeparators(value, separator, n); end >= 0 {
-				return value[:end-len(separator)], nil
-			}
-			return value, nil
-		}
-		at := len(value)
-		for ; n < 0 && at >= 0; n++ {
-			at = bytes.LastIndex(value[:at], separator)
-		}
-		if at < 0 {
-			return value, nil
-		}
-		return value[at+len(separator):], nil
-	})
 }

@@ -1,6 +1,7 @@
 package function
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -20,6 +21,7 @@ import (
 func init() {
 	define("replace", plain(text, replace, 0, text, text, text))
 	define("split_part", plain(text, splitPart, 0, text, text, integer))
+	define("substr_index,substring_index", plain(text, upToSeparator, 0, text, text, integer))
 	define("strpos,instr", measuring(2, position))
 	define("string_to_array,string_to_list", resolveSplit)
 }
@@ -118,10 +120,15 @@ func alternate(out []piece, begins, ends []uint32, base int, kept uint32, replac
 }
 
 func splitPart(c *Call) (arrow.Array, error) {
-	s, positions, room := c.bytes(0, ""), c.integers(2, 1), make([]piece, min(c.Rows, column.RunRows))
-	if anyWanted(c, positions, func(position int64) bool { return position == 0 }) {
+	if anyWanted(c, c.integers(2, 1), func(position int64) bool { return position == 0 }) {
 		return nil, errs.Invalid.Errorf("split_part counts from 1 or from -1, not from 0")
 	}
+	return byParts(c, nthParts)
+}
+
+// byParts gives a piece of each row, which cut picks by the row's hits and the third argument.
+func byParts(c *Call, cut func(pieces []piece, h *pattern.Hits, positions lane[int64])) (arrow.Array, error) {
+	s, positions, room := c.bytes(0, ""), c.integers(2, 1), make([]piece, min(c.Rows, column.RunRows))
 	most := everyHit
 	if positions.mask == 0 && positions.at(0) > 0 {
 		most = int(positions.at(0))
@@ -129,7 +136,7 @@ func splitPart(c *Call) (arrow.Array, error) {
 	return spliced(c, func(out *column.Splicer) error {
 		return c.search(most)(s, c.Rows, c.Wanted, func(h *pattern.Hits) error {
 			pieces := room[:h.Rows()]
-			nthParts(pieces, h, positions)
+			cut(pieces, h, positions)
 			return out.Add(pieces, 1)
 		})
 	}, s.Data)
@@ -146,6 +153,29 @@ func nthParts(pieces []piece, h *pattern.Hits, positions lane[int64]) {
 		size := min(h.Begins[inside], starts[i+1]) - start
 		pieces[i] = piece{Start: h.Base + int(start), Size: int(size) & -int(bit(inside == next))}
 	}
+}
+
+// upToSeparator keeps what lies before the nth separator, or after the -nth from the end.
+func upToSeparator(c *Call) (arrow.Array, error) {
+	separators := c.bytes(1, "")
+	return byParts(c, func(pieces []piece, h *pattern.Hits, numbers lane[int64]) {
+		for i := range pieces {
+			start, end, separator := int(h.Starts[i]), int(h.Starts[i+1]), separators.At(h.First+i)
+			switch n, hits := numbers.at(h.First+i), int64(h.Before[i+1]-h.Before[i]); {
+			case n == 0 || len(separator) == 0:
+				end = start
+			case n > 0 && n <= hits:
+				end = int(h.Begins[int64(h.Before[i])+n-1])
+			case n < 0 && n >= -hits: // Separators that overlap may lie elsewhere when they are found from the end.
+				at := end - start
+				for ; n < 0; n++ {
+					at = bytes.LastIndex(h.Text[start:][:at], separator)
+				}
+				start += at + len(separator)
+			}
+			pieces[i] = piece{Start: h.Base + start, Size: end - start}
+		}
+	})
 }
 
 func position(c *Call) (arrow.Array, error) {

@@ -89,8 +89,11 @@ func countingTicks(class cast.Class, result arrow.DataType, factor int64) *Overl
 		ticksOf = func(c *Call) func(int) decimal.Int128 { return laneOf[decimal.Int128](c.Args[0]).at }
 	}
 	return &Overload{Params: []arrow.DataType{param}, Result: result, Cost: 2, Run: func(c *Call) (arrow.Array, error) {
-		if class == cast.Integer && factor == 1 && cast.Bits(result) == 64 {
-			return mapped(c, 0, func(out, in []int64) { copy(out, in) })
+		if class == cast.Integer && cast.Bits(result) == 64 {
+			factors := arrayOf(integer, []int64{factor})
+			defer factors.Release()
+			product := &Call{Args: []arrow.Array{c.Args[0], factors}, Rows: c.Rows, Result: result, Wanted: c.Wanted}
+			return runWhole[int64](operator{symbol: '*'}, product)
 		}
 		at := ticksOf(c)
 		return counts(c, func(row int) (int64, error) {

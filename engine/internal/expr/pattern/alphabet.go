@@ -158,6 +158,12 @@ func (a *alphabet) after(text []byte, at int) rune {
 
 // holds reports whether an instruction's assertion is true at a position.
 func (a *alphabet) holds(inst *syntax.Inst, text []byte, at int) bool {
+	switch syntax.EmptyOp(inst.Arg) { // These are the usual two.
+	case syntax.EmptyBeginText:
+		return at == 0
+	case syntax.EmptyEndText:
+		return at == len(text)
+	}
 	return syntax.EmptyOp(inst.Arg)&^syntax.EmptyOpContext(a.before(text, at), a.after(text, at)) == 0
 }
 

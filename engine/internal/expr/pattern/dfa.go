@@ -256,6 +256,9 @@ func (d *dfa) startAt(text []byte, at int) move {
 	if known := d.starts[len(kinds)-1]; d.asserts == 0 && known != unknown {
 		return known
 	}
+	if at == 0 {
+		return d.start(-1)
+	}
 	return d.start(d.before(text, at))
 }
 
@@ -300,11 +303,25 @@ func (d *dfa) end(text []byte, at int, anyWillDo bool) int {
 	}
 }
 
+// runBack takes the known moves on ASCII that have no flags, backward.
+func (d *dfa) runBack(current move, text []byte, floor, at int) (move, int) {
+	moves, ascii := d.moves, &d.ascii
+	for ; at > floor && text[at-1] < utf8.RuneSelf; at-- {
+		next := moves[int(current)+int(ascii[text[at-1]%utf8.RuneSelf])]
+		if next >= dead {
+			break
+		}
+		current = next
+	}
+	return current, at
+}
+
 // begin returns where the longest match that has an end starts, but not before a floor, or -1. If any match will do, it
 // stops at the first start.
 func (d *dfa) begin(text []byte, floor, end int, anyWillDo bool) int {
 	begin, current := -1, d.start(d.after(text, end))
 	for at := end; at >= floor; {
+		current, at = d.runBack(current, text, floor, at)
 		class, size := d.edge(), 1
 		if at > 0 && text[at-1] < utf8.RuneSelf {
 			class = int(d.ascii[text[at-1]])

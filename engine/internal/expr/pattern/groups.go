@@ -3,11 +3,14 @@ package pattern
 import (
 	"regexp/syntax"
 	"slices"
+	"unicode"
 	"unicode/utf8"
+
+	"lance_go/engine/internal/kernel/marks"
 )
 
-// groupFinder finds the groups of a known match, by trying the preferred way first and going back where that fails.
-// It tries each branch at most once at each position, and none that cannot take the next byte.
+// groupFinder finds a match that starts at a given place, with its groups, by trying the preferred way first and going
+// back where that fails. It tries each branch at most once at each position, and none that cannot take the next byte.
 type groupFinder struct {
 	program  *syntax.Prog
 	letters  *alphabet
@@ -17,23 +20,20 @@ type groupFinder struct {
 	pending  []retry
 }
 
-// byteSet has the ASCII that something takes. Its other bytes are there if they may start a character that it takes.
-type byteSet [4]uint64
-
-func (s *byteSet) has(b byte) bool { return s[b>>6]>>(b&63)&1 != 0 }
-
-func (s *byteSet) add(other byteSet) {
-	for i := range s {
-		s[i] |= other[i]
-	}
-}
-
-// step is what is known about an instruction.
+// step is an instruction, and what is known about it.
 type step struct {
-	takes   byteSet // the next byte of any way from here
-	loops   byteSet // of a branch: the ASCII that leads straight back to it, and that its other way cannot take
-	branch  int     // its number
-	settled bool    // no way from here starts or ends a group
+	*syntax.Inst
+	takes marks.Set // the next byte of any way from here
+
+	// Of a branch: its number, and the bytes that do not simply lead back to it, if any do.
+	branch int
+	stops  *marks.Set
+
+	// Of a character: the ASCII that it and those after it must take, and the instruction after that.
+	literal string
+	next    uint32
+
+	settled bool // no way from here starts or ends a group
 }
 
 // retry is an instruction to go on from at a position. If undo is set, it is a span to give its old value back.
@@ -45,6 +45,8 @@ type retry struct {
 // mostTries bounds the branches times the bytes of a match.
 const mostTries = 1 << 21
 
+var allBytes = marks.Range(0, 0xFF)
+
 func isBranch(inst *syntax.Inst) bool {
 	return inst.Op == syntax.InstAlt || inst.Op == syntax.InstAltMatch
 }
@@ -53,28 +55,57 @@ func takesCharacter(inst *syntax.Inst) bool { return inst.Op >= syntax.InstRune 
 
 func newGroupFinder(program *syntax.Prog, letters *alphabet) *groupFinder {
 	g := &groupFinder{program: program, letters: letters, steps: make([]step, len(program.Inst))}
-	g.findSettled()
-	for i := range program.Inst {
-		if inst := &program.Inst[i]; takesCharacter(inst) {
-			g.steps[i].takes = bytesOf(inst)
+	for i := range g.steps {
+		own := &g.steps[i]
+		own.Inst, own.next = &program.Inst[i], uint32(i)
+		if takesCharacter(own.Inst) {
+			addLeads(&own.takes, takenBy(own.Inst))
+		}
+		const longestLiteral = 16
+		for inst := own.Inst; inst.Op == syntax.InstRune1 && inst.Rune[0] < utf8.RuneSelf &&
+			len(own.literal) < longestLiteral; inst = &program.Inst[own.next] {
+			own.literal, own.next = own.literal+string(inst.Rune[0]), inst.Out
 		}
 	}
-	for i := range program.Inst {
+	g.findSettled()
+	for i := range g.steps {
 		visits := 32
 		g.steps[i].takes = g.firstBytes(uint32(i), &visits)
 	}
-	for i := range program.Inst {
-		inst, own := &program.Inst[i], &g.steps[i]
-		if !isBranch(inst) {
-			continue
-		}
-		own.branch, g.branches = g.branches, g.branches+1
-		if body := &program.Inst[inst.Out]; takesCharacter(body) && int(body.Out) == i {
-			inner, outer := g.steps[inst.Out].takes, g.steps[inst.Arg].takes
-			own.loops = byteSet{inner[0] &^ outer[0], inner[1] &^ outer[1]}
+	for i := range g.steps {
+		if own := &g.steps[i]; isBranch(own.Inst) {
+			own.branch, own.stops, g.branches = g.branches, g.stopsOf(uint32(i)), g.branches+1
 		}
 	}
 	return g
+}
+
+// stopsOf returns nil unless a branch prefers one character that leads back to it. Where both its ways can take a
+// byte, it must stop to remember the second, unless that just ends the match, since then the first cannot fail.
+func (g *groupFinder) stopsOf(index uint32) *marks.Set {
+	branch := &g.steps[index]
+	body, other := &g.steps[branch.Out], &g.steps[branch.Arg]
+	if !takesCharacter(body.Inst) || body.Out != index {
+		return nil
+	}
+	loops, stops := body.takes.ASCII(), other.takes
+	if ranges := takenBy(body.Inst); len(ranges) > 0 && ranges[len(ranges)-1] == unicode.MaxRune &&
+		ranges[len(ranges)-2] <= utf8.RuneSelf {
+		loops = body.takes
+	}
+	for other.Op == syntax.InstCapture || other.Op == syntax.InstNop {
+		other = &g.steps[other.Out]
+	}
+	if other.Op == syntax.InstMatch {
+		stops = marks.Set{}
+	}
+	if stops.Wide() != (marks.Set{}) { // So the loop never stops inside a character.
+		loops = loops.ASCII()
+	}
+	for i := range stops {
+		stops[i] |= ^loops[i]
+	}
+	return &stops
 }
 
 // findSettled works back from each group's edges.
@@ -98,55 +129,119 @@ func (g *groupFinder) findSettled() {
 	}
 }
 
-func bytesOf(inst *syntax.Inst) byteSet {
-	set := byteSet{2: ^uint64(0), 3: ^uint64(0)}
-	for r := range rune(utf8.RuneSelf) {
-		if inst.MatchRune(r) {
-			set[r>>6] |= 1 << (r & 63)
+// firstBytes gives all bytes once it has used up its visits.
+func (g *groupFinder) firstBytes(index uint32, visits *int) (set marks.Set) {
+	*visits--
+	switch own := &g.steps[index]; {
+	case *visits < 0, own.Op == syntax.InstMatch:
+		return allBytes
+	case takesCharacter(own.Inst):
+		return own.takes
+	case own.Op == syntax.InstFail, own.Op == syntax.InstEmptyWidth && syntax.EmptyOp(own.Arg) == syntax.EmptyEndText:
+	case isBranch(own.Inst):
+		set = g.firstBytes(own.Arg, visits)
+		fallthrough
+	default:
+		for i, members := range g.firstBytes(own.Out, visits) {
+			set[i] |= members
 		}
 	}
 	return set
 }
 
-// firstBytes gives all bytes once it has used up its visits. A way that ends the match takes none.
-func (g *groupFinder) firstBytes(index uint32, visits *int) (set byteSet) {
-	*visits--
-	switch inst := &g.program.Inst[index]; {
-	case *visits < 0:
-		return byteSet{^uint64(0), ^uint64(0), ^uint64(0), ^uint64(0)}
-	case takesCharacter(inst):
-		return g.steps[index].takes
-	case isBranch(inst):
-		set = g.firstBytes(inst.Arg, visits)
-		fallthrough
-	case inst.Op != syntax.InstMatch && inst.Op != syntax.InstFail:
-		set.add(g.firstBytes(inst.Out, visits))
-	}
-	return set
-}
-
-// find fills in spans.
+// find fills in the spans of a match that is known.
 func (g *groupFinder) find(text []byte, begin, end int, spans []int) {
+	if (end-begin+1)*g.branches <= mostTries {
+		g.try(text, begin, end, spans, true)
+		return
+	}
 	for i := range spans {
 		spans[i] = -1
 	}
-	tries := (end - begin + 1) * g.branches
-	if tries > mostTries {
-		g.findInStep(text, begin, end, spans)
-		return
+	g.findInStep(text, begin, end, spans)
+}
+
+// try fills in spans, and returns where the match ends, or -1. It takes nothing past a limit. If the match is known to
+// end there, it may stop once it has the groups.
+func (g *groupFinder) try(text []byte, begin, limit int, spans []int, known bool) (end int) {
+	for i := range spans {
+		spans[i] = -1
 	}
-	g.tried = slices.Grow(g.tried[:0], tries)[:tries]
+	tries := (limit - begin + 1) * g.branches
+	g.tried, g.pending = slices.Grow(g.tried[:0], tries)[:tries], g.pending[:0]
 	clear(g.tried)
-	g.pending = append(g.pending[:0], retry{index: g.program.Start, position: begin})
-	for len(g.pending) > 0 {
+	end = g.run(text, begin, limit, spans, retry{index: g.program.Start, position: begin}, known)
+	for end < 0 && len(g.pending) > 0 {
 		next := g.pending[len(g.pending)-1]
 		g.pending = g.pending[:len(g.pending)-1]
 		if next.undo {
 			spans[next.index] = next.position
-		} else if g.run(text, begin, end, spans, next) {
-			return
+		} else {
+			end = g.run(text, begin, limit, spans, next, known)
 		}
 	}
+	return end
+}
+
+// run follows one way until it matches or fails.
+func (g *groupFinder) run(text []byte, begin, limit int, spans []int, from retry, known bool) (end int) {
+	for own, at := &g.steps[from.index], from.position; ; {
+		next := own.Out
+		switch {
+		case known && own.settled && len(g.pending) == 0: // No other way is left, so this is that of the match.
+			return limit
+		case own.literal != "":
+			if limit-at < len(own.literal) || string(text[at:at+len(own.literal)]) != own.literal {
+				return -1
+			}
+			at, next = at+len(own.literal), own.next
+		case own.Op == syntax.InstCapture:
+			if len(g.pending) > 0 {
+				g.pending = append(g.pending, retry{int(own.Arg), spans[own.Arg], true})
+			}
+			spans[own.Arg] = at
+		case takesCharacter(own.Inst):
+			if at == limit || own.takes.Bit(text[at]) == 0 {
+				return -1
+			}
+			r, size := utf8.DecodeRune(text[at:limit])
+			if r >= utf8.RuneSelf && !own.MatchRune(r) {
+				return -1
+			}
+			at += size
+		case isBranch(own.Inst):
+			at, next = g.branch(own, text[:limit], begin, at)
+		case own.Op == syntax.InstMatch:
+			return at
+		case own.Op == syntax.InstFail, own.Op == syntax.InstEmptyWidth && !g.letters.holds(own.Inst, text, at):
+			return -1
+		}
+		own = &g.steps[next]
+	}
+}
+
+// branch goes round a simple loop, and then picks a way. That of a branch that was tried here before is instruction 0,
+// which always fails.
+func (g *groupFinder) branch(own *step, text []byte, begin, at int) (_ int, next uint32) {
+	tried := g.tried[own.branch*(len(text)-begin+1):]
+	if own.stops != nil && len(g.pending) == 0 && !tried[at-begin] { // No way will come to these places again.
+		at += own.stops.Index(text[at:])
+	}
+	for ; own.stops != nil && at < len(text) && own.stops.Bit(text[at]) == 0 && !tried[at-begin]; at++ {
+		tried[at-begin] = true
+	}
+	if tried[at-begin] {
+		return at, 0
+	}
+	tried[at-begin] = true
+	first := &g.steps[own.Out]
+	if at < len(text) && first.takes.Bit(text[at]) == 0 || at == len(text) && takesCharacter(first.Inst) {
+		return at, own.Arg
+	}
+	if at == len(text) || g.steps[own.Arg].takes.Bit(text[at]) != 0 {
+		g.pending = append(g.pending, retry{index: int(own.Arg), position: at})
+	}
+	return at, own.Out
 }
 
 // thread is a way that waits for a character, with the spans that it has so far.
@@ -197,61 +292,5 @@ func (g *groupFinder) findInStep(text []byte, begin, end int, spans []int) {
 	}
 	if i := slices.IndexFunc(next, func(own thread) bool { return own.inst.Op == syntax.InstMatch }); i >= 0 {
 		copy(spans, next[i].spans)
-	}
-}
-
-// run follows one way until it matches or fails.
-func (g *groupFinder) run(text []byte, begin, end int, spans []int, from retry) bool {
-	for index, at := from.index, from.position; ; {
-		inst, own := &g.program.Inst[index], &g.steps[index]
-		if own.settled && len(g.pending) == 0 { // No other way is left, so this is that of the match.
-			return true
-		}
-		switch inst.Op {
-		case syntax.InstMatch:
-			return true
-		case syntax.InstFail:
-			return false
-		case syntax.InstAlt, syntax.InstAltMatch:
-			tried := g.tried[own.branch*(end-begin+1):]
-			for ; at < end && own.loops.has(text[at]) && !tried[at-begin]; at++ {
-				tried[at-begin] = true
-			}
-			if tried[at-begin] {
-				return false
-			}
-			tried[at-begin] = true
-			if at < end && !g.steps[inst.Out].takes.has(text[at]) || at == end && takesCharacter(&g.program.Inst[inst.Out]) {
-				index = int(inst.Arg)
-				continue
-			}
-			if at == end || g.steps[inst.Arg].takes.has(text[at]) {
-				g.pending = append(g.pending, retry{index: int(inst.Arg), position: at})
-			}
-		case syntax.InstCapture:
-			if len(g.pending) > 0 {
-				g.pending = append(g.pending, retry{int(inst.Arg), spans[inst.Arg], true})
-			}
-			spans[inst.Arg] = at
-		case syntax.InstEmptyWidth:
-			if !g.letters.holds(inst, text, at) {
-				return false
-			}
-		case syntax.InstNop:
-		default:
-			if at == end || !own.takes.has(text[at]) {
-				return false
-			}
-			if text[at] < utf8.RuneSelf {
-				at++
-				break
-			}
-			r, size := utf8.DecodeRune(text[at:end])
-			if !inst.MatchRune(r) {
-				return false
-			}
-			at += size
-		}
-		index = int(inst.Out)
 	}
 }

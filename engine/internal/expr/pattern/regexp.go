@@ -58,7 +58,15 @@ func Compile(source string) (*Regexp, error) {
 	default:
 		re.shape = shapeOf(tree)
 	}
+	if (re.fromEnd || isAnchored(re.program)) && !repeats(tree) { // The DFA reads less of a row than a search would.
+		re.needles = nil
+	}
 	return re, nil
+}
+
+func repeats(tree *syntax.Regexp) bool {
+	return tree.Op == syntax.OpStar || tree.Op == syntax.OpPlus || tree.Op == syntax.OpRepeat && tree.Max < 0 ||
+		slices.ContainsFunc(tree.Sub, repeats)
 }
 
 func compiled(tree *syntax.Regexp) *syntax.Prog {
@@ -156,6 +164,31 @@ func (m *Matcher) first(text []byte, at int) (begin, end int) {
 	return m.begin(text, at, end, false), end
 }
 
+// next is first, and also finds the groups if asked. In a short text, those of the first place where a match may start
+// are found without the DFA.
+func (m *Matcher) next(text []byte, at int, withGroups bool) (begin, end int) {
+	const mostTriesAhead = 1 << 10
+	if !withGroups {
+		return m.first(text, at)
+	}
+	if !m.forward.anchored && m.opening != nil && !m.fromEnd {
+		at = m.opening.skip(text, at)
+	}
+	if (len(text)-at+1)*max(m.groups.branches, 1) <= mostTriesAhead {
+		if m.fromEnd && m.opening != nil {
+			at = m.opening.skip(text, at)
+		}
+		if end := m.groups.try(text, at, len(text), m.spans, false); end >= 0 || m.forward.anchored {
+			return at, end
+		}
+	}
+	begin, end = m.first(text, at)
+	if end >= 0 {
+		m.groups.find(text, begin, end, m.spans)
+	}
+	return begin, end
+}
+
 // Keep clears the bits of the rows that have no match.
 func (re *Regexp) Keep(texts *column.Texts, rows int, bitmap []byte) {
 	m := re.Matcher()
@@ -175,7 +208,7 @@ func (m *Matcher) Each(text []byte, withGroups bool, visit func(spans []int) boo
 		m.groups = newGroupFinder(m.program, m.letters)
 	}
 	for at, lastEnd := 0, -1; at <= len(text); {
-		begin, end := m.first(text, at)
+		begin, end := m.next(text, at, withGroups)
 		if end < 0 {
 			return
 		}
@@ -187,9 +220,6 @@ func (m *Matcher) Each(text []byte, withGroups bool, visit func(spans []int) boo
 		}
 		if end == lastEnd { // An empty match right after another does not count.
 			continue
-		}
-		if withGroups {
-			m.groups.find(text, begin, end, m.spans)
 		}
 		m.spans[0], m.spans[1], lastEnd = begin, end, end
 		if !visit(m.spans) {

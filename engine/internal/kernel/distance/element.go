@@ -3,6 +3,7 @@ package distance
 import (
 	"math"
 
+	"lance_go/engine/internal/kernel/lanes"
 	"lance_go/engine/internal/mem"
 )
 
@@ -28,8 +29,9 @@ func (e Element) Widen(out []float32, stored []byte) {
 	stored = stored[:len(out)*e.Size()]
 	switch e {
 	case Float16:
-		for i, half := range mem.View[uint16](stored) {
-			out[i] = fromHalf(half)
+		halves := mem.View[uint16](stored)
+		for i := lanes.Halves(out, halves); i < len(halves); i++ {
+			out[i] = fromHalf(halves[i])
 		}
 	case Float32:
 		copy(mem.Bytes(out), stored)

@@ -31,6 +31,12 @@ func Convert[To, From any](out []To, a []From) (done int) {
 	return 0
 }
 
+// Halves widens floats of 16 bits.
+func Halves(out []float32, a []uint16) (done int) { return run(float16ToFloat32, out, a, a, 0, 0, 0) }
+
+// Hex spells each byte in two digits.
+func Hex(out [][2]byte, s []byte) (done int) { return run(hexDigits, out, s, s, 0, 0, 0) }
+
 func double(n int64) uint64 { return math.Float64bits(float64(n)) }
 
 // AddScaled128 multiplies each side by a factor first. Here and below, a factor is a power of ten or its negative.

@@ -54,6 +54,9 @@ func int32ToFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, 
 func float32ToFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 
 //go:noescape
+func float16ToFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
 func int64ToFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 
 //go:noescape
@@ -178,6 +181,9 @@ func allASCII(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint
 
 //go:noescape
 func replaceByte(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+
+//go:noescape
+func hexDigits(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 
 //go:noescape
 func atMost32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)

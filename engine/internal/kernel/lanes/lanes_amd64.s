@@ -683,6 +683,40 @@ turn:
 	VZEROUPPER
 	RET
 
+// func float16ToFloat32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·float16ToFloat32(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VCVTPH2PS  (DX), Y1
+	PREFETCHT0 1024(AX)
+	VMOVDQU    Y1, (AX)
+	ADDQ       $0x00000010, DX
+	ADDQ       $0x00000010, BX
+	ADDQ       $0x20, AX
+	DECQ       CX
+	JNZ        turn
+	VPTEST     Y0, Y0
+	SETEQ      AL
+	MOVB       AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
 // func int64ToFloat64(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 // Requires: AVX, AVX2, MMX+
 TEXT ·int64ToFloat64(SB), NOSPLIT, $0-57
@@ -2780,6 +2814,61 @@ turn:
 	MOVB       AL, ok+56(FP)
 	VZEROUPPER
 	RET
+
+// func hexDigits(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·hexDigits(SB), NOSPLIT, $0-57
+	MOVQ         out+0(FP), AX
+	MOVQ         turns+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVQ         p+32(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         q+40(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         r+48(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	VPXOR        Y0, Y0, Y0
+	VPXOR        Y0, Y0, Y0
+
+turn:
+	VPMOVZXBW    (DX), Y1
+	VPSRLW       $0x04, Y1, Y2
+	VPSLLW       $0x08, Y1, Y1
+	VPOR         Y1, Y2, Y1
+	VPBROADCASTQ bits0f0f0f0f0f0f0f0f<>+0(SB), Y2
+	VPAND        Y2, Y1, Y1
+	VPBROADCASTQ bits0909090909090909<>+0(SB), Y2
+	VPCMPGTB     Y2, Y1, Y2
+	VPBROADCASTQ bits2727272727272727<>+0(SB), Y3
+	VPAND        Y3, Y2, Y2
+	VPBROADCASTQ bits3030303030303030<>+0(SB), Y3
+	VPADDB       Y3, Y1, Y1
+	VPADDB       Y2, Y1, Y1
+	PREFETCHT0   1024(AX)
+	VMOVDQU      Y1, (AX)
+	ADDQ         $0x00000010, DX
+	ADDQ         $0x00000010, BX
+	ADDQ         $0x20, AX
+	DECQ         CX
+	JNZ          turn
+	VPTEST       Y0, Y0
+	SETEQ        AL
+	MOVB         AL, ok+56(FP)
+	VZEROUPPER
+	RET
+
+DATA bits0f0f0f0f0f0f0f0f<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL bits0f0f0f0f0f0f0f0f<>(SB), RODATA|NOPTR, $8
+
+DATA bits0909090909090909<>+0(SB)/8, $0x0909090909090909
+GLOBL bits0909090909090909<>(SB), RODATA|NOPTR, $8
+
+DATA bits2727272727272727<>+0(SB)/8, $0x2727272727272727
+GLOBL bits2727272727272727<>(SB), RODATA|NOPTR, $8
 
 // func atMost32(out *byte, a *byte, b *byte, turns int, p uint64, q uint64, r uint64) (ok bool)
 // Requires: AVX, AVX2

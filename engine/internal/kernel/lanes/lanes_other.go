@@ -15,7 +15,7 @@ var (
 	float64ToInt64, float64ToFloat32, int64ToInt32                               kernel
 	addScaled128, divideScaled128, rescaleNearest, rescaleDown, rescaleUp        kernel
 	rescaleTowardZero, decimalToFloat64, decimalToInt64, int64ToDecimal          kernel
-	float64ToDecimal, commonDivisor, eightDigits                                 kernel
+	float64ToDecimal, commonDivisor, eightDigits, float16ToFloat32, hexDigits    kernel
 	allASCII, replaceByte                                                        kernel
 	multiply128, narrow128, flipCase, atMost32, lookUpBits                       kernel
 )

@@ -5,6 +5,7 @@ import (
 
 	"lance_go/engine/internal/kernel/cpu"
 	"lance_go/engine/internal/kernel/lanes"
+	"lance_go/engine/internal/mem"
 )
 
 // This file has the functions that are put together from others. They are within two or three floats of the nearest.
@@ -29,19 +30,6 @@ func mended(out, values []float64, quick func(results, given []float64), slow fu
 	})
 }
 
-// divide works in place, as roots does.
-func divide(values, by []float64) {
-	for i := lanes.Operate('/', values, values, by); i < len(values); i++ {
-		values[i] /= by[i]
-	}
-}
-
-func roots(values []float64) {
-	for i := lanes.Roots(values, values); i < len(values); i++ {
-		values[i] = math.Sqrt(values[i])
-	}
-}
-
 // ifBelow chooses by the sizes x and limit.
 func ifBelow(x, limit, then, otherwise float64) float64 {
 	a, b := math.Float64bits(then), math.Float64bits(otherwise)
@@ -54,7 +42,9 @@ func Tan(out, values []float64) {
 	mended(out, values, func(results, given []float64) {
 		Sin(results, given)
 		Cos(cosines[:len(given)], given)
-		divide(results, cosines[:])
+		for i := lanes.Operate('/', results, results, cosines[:]); i < len(results); i++ {
+			results[i] /= cosines[i]
+		}
 	}, math.Tan)
 }
 
@@ -107,64 +97,52 @@ func Tanh(out, values []float64) {
 	}, math.Tanh)
 }
 
-// logsOfOnePlus turns each t into log(1 + t) times a factor, with the sign of its given value.
-func logsOfOnePlus(results, given []float64, factor float64) {
-	var room, logs block
-	sums := room[:len(results)]
-	for i, t := range results {
-		sum := 1 + t
-		sums[i], results[i] = sum, t-(sum-1) // That is what the sum has lost.
-	}
-	Log(logs[:len(sums)], sums)
-	divide(results, sums)
-	for i, x := range given[:len(results)] {
-		results[i] = math.Copysign(factor*(logs[uint8(i)]+results[i]), x)
-	}
+// area is an inverse hyperbolic function: a factor times the logarithm of 1 plus an argument, with the value's sign.
+// Where it has no result, that logarithm has none.
+type area struct {
+	argument func(x, size float64) float64
+	twin     kernel
+	factor   float64
+}
+
+//go:noinline
+func (a area) each(out, values []float64, slow func(float64) float64) {
+	var room block
+	mended(out, values, func(results, given []float64) {
+		lost, done := room[:len(results)], 0
+		if cpu.AVX2 && len(given) >= 4 {
+			done = len(given) &^ 3
+			a.twin(nil, &results[0], &lost[0], &given[0], done/4)
+		}
+		for i := done; i < len(given); i++ {
+			t := a.argument(given[i], math.Abs(given[i]))
+			results[i] = 1 + t
+			lost[i] = (t - (results[i] - 1)) / results[i]
+		}
+		Log(results, results)
+		factor, words := a.factor, mem.View[uint64](mem.Bytes(given))[:len(results)]
+		for i, logarithm := range results {
+			results[i] = math.Float64frombits(math.Float64bits(factor*(logarithm+lost[i])) | words[i]&(1<<63))
+		}
+	}, slow)
 }
 
 // Asinh is math.Asinh of each value.
 func Asinh(out, values []float64) {
-	var room block
-	mended(out, values, func(results, given []float64) {
-		results, below := results[:len(given)], room[:len(given)]
-		for i, x := range given {
-			results[i], below[i] = x*x, 1+x*x
-		}
-		roots(below)
-		for i := range below {
-			below[i]++
-		}
-		divide(results, below)
-		for i, x := range given {
-			results[i] += math.Abs(x)
-		}
-		logsOfOnePlus(results, given, 1)
-	}, math.Asinh)
+	argument := func(x, size float64) float64 { return size + x*x/(1+math.Sqrt(1+x*x)) }
+	area{argument, asinhSums, 1}.each(out, values, math.Asinh)
 }
 
 // Acosh is math.Acosh of each value.
 func Acosh(out, values []float64) {
-	mended(out, values, func(results, given []float64) {
-		for i, x := range given {
-			results[i] = (x - 1) * (math.Abs(x) + 1) // It is negative for all that has no result.
-		}
-		roots(results)
-		for i, x := range given {
-			results[i] += x - 1
-		}
-		logsOfOnePlus(results, given, 1)
-	}, math.Acosh)
+	argument := func(x, size float64) float64 { return x - 1 + math.Sqrt((x-1)*(size+1)) }
+	area{argument, acoshSums, 1}.each(out, values, math.Acosh)
 }
 
 // Atanh is math.Atanh of each value.
 func Atanh(out, values []float64) {
-	mended(out, values, func(results, given []float64) {
-		for i, x := range given {
-			size := math.Abs(x)
-			results[i] = ifBelow(size, 1, 2*size+2*size*size/(1-size), math.NaN())
-		}
-		logsOfOnePlus(results, given, 0.5)
-	}, math.Atanh)
+	argument := func(_, size float64) float64 { return 2 * size / (1 - size) }
+	area{argument, atanhSums, 0.5}.each(out, values, math.Atanh)
 }
 
 const slopeSteps = 16
@@ -229,7 +207,9 @@ func otherSides(results, given []float64) {
 	for i, x := range given {
 		results[i] = (1 - x) * (1 + x)
 	}
-	roots(results)
+	for i := lanes.Roots(results, results); i < len(results); i++ {
+		results[i] = math.Sqrt(results[i])
+	}
 }
 
 // Asin is math.Asin of each value.

@@ -26,6 +26,9 @@ const (
 	ln2Low  = math.Ln2 - ln2High
 )
 
+// A kernel is assembly that goes over the vectors of up to three blocks.
+type kernel = func(table, a, b, c *float64, turns int)
+
 // tables has a row for each step from one power of two to the next. The assembly knows the rows' layout.
 type tables struct {
 	logs [steps]struct{ inverse, high, low float64 } // of the middle of a step: its inverse, and its logarithm

@@ -16,3 +16,12 @@ func wavesOf(table *float64, a *float64, b *float64, c *float64, turns int)
 
 //go:noescape
 func slopesToAngles(table *float64, a *float64, b *float64, c *float64, turns int)
+
+//go:noescape
+func asinhSums(table *float64, a *float64, b *float64, c *float64, turns int)
+
+//go:noescape
+func acoshSums(table *float64, a *float64, b *float64, c *float64, turns int)
+
+//go:noescape
+func atanhSums(table *float64, a *float64, b *float64, c *float64, turns int)

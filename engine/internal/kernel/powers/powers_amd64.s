@@ -548,3 +548,106 @@ GLOBL bits3ff921fb54442d18<>(SB), RODATA|NOPTR, $8
 
 DATA bits3c91a62633145c07<>+0(SB)/8, $0x3c91a62633145c07
 GLOBL bits3c91a62633145c07<>(SB), RODATA|NOPTR, $8
+
+// func asinhSums(table *float64, a *float64, b *float64, c *float64, turns int)
+// Requires: AVX, AVX2
+TEXT ·asinhSums(SB), NOSPLIT, $0-40
+	MOVQ turns+32(FP), CX
+	MOVQ table+0(FP), AX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ c+24(FP), SI
+	XORQ AX, AX
+
+turn:
+	VMOVDQU      (SI)(AX*1), Y0
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y1
+	VMULPD       Y0, Y0, Y0
+	VPBROADCASTQ bits3ff0000000000000<>+0(SB), Y2
+	VPBROADCASTQ bits3ff0000000000000<>+0(SB), Y3
+	VADDPD       Y0, Y3, Y3
+	VSQRTPD      Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VDIVPD       Y2, Y0, Y0
+	VADDPD       Y0, Y1, Y0
+	VPBROADCASTQ bits3ff0000000000000<>+0(SB), Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVDQU      Y1, (DX)(AX*1)
+	VPBROADCASTQ bits3ff0000000000000<>+0(SB), Y2
+	VSUBPD       Y2, Y1, Y2
+	VSUBPD       Y2, Y0, Y0
+	VDIVPD       Y1, Y0, Y0
+	VMOVDQU      Y0, (BX)(AX*1)
+	ADDQ         $0x20, AX
+	DECQ         CX
+	JNZ          turn
+	VZEROUPPER
+	RET
+
+// func acoshSums(table *float64, a *float64, b *float64, c *float64, turns int)
+// Requires: AVX, AVX2
+TEXT ·acoshSums(SB), NOSPLIT, $0-40
+	MOVQ turns+32(FP), CX
+	MOVQ table+0(FP), AX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ c+24(FP), SI
+	XORQ AX, AX
+
+turn:
+	VMOVDQU      (SI)(AX*1), Y0
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y1
+	VPBROADCASTQ bits3ff0000000000000<>+0(SB), Y2
+	VSUBPD       Y2, Y0, Y0
+	VPBROADCASTQ bits3ff0000000000000<>+0(SB), Y2
+	VADDPD       Y2, Y1, Y1
+	VMULPD       Y1, Y0, Y1
+	VSQRTPD      Y1, Y1
+	VADDPD       Y1, Y0, Y0
+	VPBROADCASTQ bits3ff0000000000000<>+0(SB), Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVDQU      Y1, (DX)(AX*1)
+	VPBROADCASTQ bits3ff0000000000000<>+0(SB), Y2
+	VSUBPD       Y2, Y1, Y2
+	VSUBPD       Y2, Y0, Y0
+	VDIVPD       Y1, Y0, Y0
+	VMOVDQU      Y0, (BX)(AX*1)
+	ADDQ         $0x20, AX
+	DECQ         CX
+	JNZ          turn
+	VZEROUPPER
+	RET
+
+// func atanhSums(table *float64, a *float64, b *float64, c *float64, turns int)
+// Requires: AVX, AVX2
+TEXT ·atanhSums(SB), NOSPLIT, $0-40
+	MOVQ turns+32(FP), CX
+	MOVQ table+0(FP), AX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	MOVQ c+24(FP), SI
+	XORQ AX, AX
+
+turn:
+	VMOVDQU      (SI)(AX*1), Y0
+	VPBROADCASTQ bits7fffffffffffffff<>+0(SB), Y1
+	VANDPD       Y1, Y0, Y0
+	VADDPD       Y0, Y0, Y1
+	VPBROADCASTQ bits3ff0000000000000<>+0(SB), Y2
+	VSUBPD       Y0, Y2, Y0
+	VDIVPD       Y0, Y1, Y0
+	VPBROADCASTQ bits3ff0000000000000<>+0(SB), Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVDQU      Y1, (DX)(AX*1)
+	VPBROADCASTQ bits3ff0000000000000<>+0(SB), Y2
+	VSUBPD       Y2, Y1, Y2
+	VSUBPD       Y2, Y0, Y0
+	VDIVPD       Y1, Y0, Y0
+	VMOVDQU      Y0, (BX)(AX*1)
+	ADDQ         $0x20, AX
+	DECQ         CX
+	JNZ          turn
+	VZEROUPPER
+	RET

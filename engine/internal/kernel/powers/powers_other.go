@@ -3,4 +3,4 @@
 package powers
 
 // cpu.AVX2 is false here, so these never run.
-var logsOf, expsOf, scaledSums, wavesOf, slopesToAngles func(table, a, b, c *float64, turns int)
+var logsOf, expsOf, scaledSums, wavesOf, slopesToAngles, asinhSums, acoshSums, atanhSums kernel

@@ -66,7 +66,7 @@ func TestWavesAreWithinAStepOfPackageMaths(t *testing.T) {
 
 func TestComposedFunctionsAreWithinAFewStepsOfPackageMaths(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
-	odd := []float64{0, math.Copysign(0, -1), 1, -1, 3, 1e-300, -5e-324, 1e200, -1e300, 709.5, 711, math.Inf(1),
+	odd := []float64{0, math.Copysign(0, -1), 1, -1, 3, 1e-300, -5e-324, -1e20, 1e200, -1e300, 709.5, 711, math.Inf(1),
 		math.Inf(-1), math.NaN()}
 	xs, ys := make([]float64, 50_000), make([]float64, 50_000)
 	for i := range xs {
@@ -130,6 +130,7 @@ func TestTheAssemblyAgreesWithGo(t *testing.T) {
 		func(out []float64) { Pow(out, bases, exponents) }, func(out []float64) { Log10(out, bases) },
 		func(out []float64) { Sin(out, exponents) }, func(out []float64) { Cos(out, exponents) },
 		func(out []float64) { Atan2(out, bases, exponents) }, func(out []float64) { Atan(out, exponents) },
+		func(out []float64) { Asinh(out, exponents) },
 	} {
 		cpu.AVX2 = assembly
 		compute(got)
