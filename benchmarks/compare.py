@@ -50,7 +50,7 @@ def serve(suite: str, module: str, name: str, data: str, scratch: str) -> None:
     """The worker: answers "run" and "check", one JSON line each."""
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         bench = Bench(importlib.import_module(module), Path(data), Path(folder))
-        bench.open(min(Path(data).glob("*.arrow")).stem)  # loads the engine's library
+        bench.open(min(Path(data).glob("*/_versions")).parent.name)  # loads the engine's library
         job = importlib.import_module(suite).WORKLOADS[name](bench)
         print("null", flush=True)
         for command in sys.stdin:
