@@ -74,6 +74,7 @@ func newCodeTable(a *arena, count, distinct int) *codeTable {
 func (t *codeTable) resize(least int) {
 	old, log := t.slots, bits.Len(uint(least-1))
 	t.slots, t.shift = mem.View[codeSlot](t.arena.zeroed(16<<log)), uint(64-log)
+	t.firsts = append(allocWords[uint32](t.arena, len(t.slots)/2+1)[:0], t.firsts...) // Enough until the next resize.
 	for _, slot := range old {
 		if slot.next != 0 {
 			at := t.home(slot.key)
