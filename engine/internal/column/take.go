@@ -179,7 +179,8 @@ func takeFixed(s source, width int, indices []uint32) []byte {
 func takeFewShort(out *Parts, s source, indices []uint32) bool {
 	const mostValues, leastUses = 4096, 8
 	count := s.data.Offset() + s.data.Len() - s.first
-	if count <= 0 || count > min(mostValues, len(indices)/leastUses) || !fits[int32](len(indices)*gatherkernel.ShortValue) {
+	if count <= 0 || count > min(mostValues, len(indices)/leastUses) ||
+		!fits[int32](len(indices)*gatherkernel.ShortValue) {
 		return false
 	}
 	values, longest := Strings[int32]{wordsOf[int32](s), s.buffer(2)}, 0

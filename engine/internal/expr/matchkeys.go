@@ -176,11 +176,12 @@ func everyTextMatcher(set cuts) matcher {
 			unsure = append(unsure, cuts{key, after(key)})
 		}
 	}
-	byHead, tied := wordMatcher(heads, arrow.PrimitiveTypes.Uint64), wordMatcher(union(unsure), arrow.PrimitiveTypes.Uint64)
+	t := arrow.PrimitiveTypes.Uint64
+	byHead, tied := wordMatcher(heads, t), wordMatcher(union(unsure), t)
 	return func(a arrow.Array, out []byte) {
 		texts, ties := column.TextsOf(a), mem.Alloc(len(out))
 		defer mem.Free(ties)
-		parts := column.Parts{Type: arrow.PrimitiveTypes.Uint64, Rows: a.Len(), Values: mem.Bytes(texts.Heads(a.Len()))}
+		parts := column.Parts{Type: t, Rows: a.Len(), Values: mem.Bytes(texts.Heads(a.Len()))}
 		words := parts.Array()
 		defer words.Release()
 		byHead(words, out)

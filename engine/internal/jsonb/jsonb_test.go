@@ -180,7 +180,8 @@ func checkFollow(t *testing.T, document []byte, path string) {
 }
 
 func TestFollowIsAChainOfGets(t *testing.T) {
-	document, err := new(Encoder).Encode([]byte(`{"a": {"b": [1, {"c": null}], "": "x", "d": {}}, "bb": 2.5, "cc": true}`))
+	const text = `{"a": {"b": [1, {"c": null}], "": "x", "d": {}}, "bb": 2.5, "cc": true}`
+	document, err := new(Encoder).Encode([]byte(text))
 	require.NoError(t, err)
 	for at := range len(document) + 1 {
 		for _, flipped := range []byte{1, 4, 0x10, 0x80} {

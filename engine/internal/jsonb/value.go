@@ -232,7 +232,8 @@ func Follow(document []byte, keys [][]byte) (v Value, err error) {
 		names, values := document[4:4+4*count], document[4+4*count:at]
 		for own := 0; own+4 <= len(names); own += 4 {
 			size := int(binary.BigEndian.Uint32(names[own:own+4]) & maxSize)
-			if size == len(name) && found < 0 && at+size <= len(document) && string(document[at:at+size]) == string(name) {
+			if size == len(name) && found < 0 && at+size <= len(document) &&
+				string(document[at:at+size]) == string(name) {
 				found = own
 			}
 			at += size

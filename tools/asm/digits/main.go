@@ -43,7 +43,9 @@ func spell() {
 	build.Pragma("noescape")
 	slots, extents, numbers, count := load("slots"), load("extents"), load("numbers"), load("count")
 	const eachWord, eachHalf = 0x0001_0001_0001_0001, 0x0000_0001_0000_0001
-	inverse, by1e4, by100, by10 := word(0xABCC77118461CEFD), spread(0xD1B71759), spread(5243*eachHalf), spread(6554*eachWord)
+	// A product with one of these, shifted down, is a quotient by 10^8, 10^4, 100 or 10.
+	inverse := word(0xABCC77118461CEFD)
+	by1e4, by100, by10 := spread(0xD1B71759), spread(5243*eachHalf), spread(6554*eachWord)
 	tenThousand, hundred, ten := spread(10000), spread(100*eachHalf), spread(10*eachWord)
 	zero, zeroDigits := spread(0), spread('0'*ones)
 	// divide leaves the last 8 digits, and returns those before them.
@@ -101,7 +103,8 @@ func spell() {
 
 // read shuffles a text's digits to the end of a vector, without its point, and then adds up neighbours.
 func read() {
-	build.TEXT("readNumbers", build.NOSPLIT, "func(numbers *uint64, forms *uint8, text *byte, starts *uint32, count int)")
+	build.TEXT("readNumbers", build.NOSPLIT,
+		"func(numbers *uint64, forms *uint8, text *byte, starts *uint32, count int)")
 	build.Pragma("noescape")
 	numbers, forms, text, starts, count := load("numbers"), load("forms"), load("text"), load("starts"), load("count")
 	points, zeroDigits, nines := spread('.'*ones).AsX(), spread('0'*ones).AsX(), spread(9*ones).AsX()

@@ -19,7 +19,8 @@ const (
 // the FSST kernels give. It stops at a piece that has less than a move after it, in its source or in the output.
 func pieces() {
 	const together = 4
-	build.TEXT("gatherPieces", build.NOSPLIT, "func(out *byte, room int, sources *[]byte, sourceCount int, pieces *int, count int) (left, roomLeft int)")
+	build.TEXT("gatherPieces", build.NOSPLIT,
+		"func(out *byte, room int, sources *[]byte, sourceCount int, pieces *int, count int) (left, roomLeft int)")
 	build.Pragma("noescape")
 	out, room, sources, sourceCount := load("out"), load("room"), load("sources"), load("sourceCount")
 	piece, count, mask := operand.Mem{Base: load("pieces")}, load("count"), build.GP64()

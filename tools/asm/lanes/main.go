@@ -41,8 +41,8 @@ func main() {
 	kernel("rootFloat32", 32, 32, func(l *loop) vector { return unary(build.VSQRTPS, l.a) })
 	kernel("rootFloat64", 32, 32, func(l *loop) vector { return unary(build.VSQRTPD, l.a) })
 	// The floor of a value whose bits of p are flipped, flipped back. That is the ceiling if p has the signs.
-	for name, round := range []func(_, _, _ operand.Op){build.VROUNDPS, build.VROUNDPD} {
-		kernel([]string{"floorFloat32", "floorFloat64"}[name], 32, 32, func(l *loop) vector {
+	for i, round := range []func(_, _, _ operand.Op){build.VROUNDPS, build.VROUNDPD} {
+		kernel([]string{"floorFloat32", "floorFloat64"}[i], 32, 32, func(l *loop) vector {
 			whole := build.YMM()
 			round(operand.Imm(down), do(build.VPXOR, load(l.a), l.p), whole)
 			return do(build.VPXOR, whole, l.p)
@@ -81,7 +81,8 @@ func main() {
 	kernel("hexDigits", 16, 32, func(l *loop) vector {
 		const eachByte = 0x0101_0101_0101_0101
 		x := unary(build.VPMOVZXBW, l.a)
-		x = do(build.VPAND, do(build.VPOR, shifted(build.VPSRLW, x, 4), shifted(build.VPSLLW, x, 8)), word(0x0F*eachByte))
+		x = do(build.VPOR, shifted(build.VPSRLW, x, 4), shifted(build.VPSLLW, x, 8))
+		x = do(build.VPAND, x, word(0x0F*eachByte))
 		letters := do(build.VPAND, do(build.VPCMPGTB, x, word(9*eachByte)), word(('a'-'9'-1)*eachByte))
 		return do(build.VPADDB, do(build.VPADDB, x, word('0'*eachByte)), letters)
 	})
@@ -92,7 +93,8 @@ func main() {
 	// b is a table of 256 bits. A byte is written for each vector of codes.
 	kernel("lookUpBits", 32, 1, func(l *loop) vector {
 		codes, word := load(l.a), build.YMM()
-		build.VPERMD(operand.Mem{Base: build.Load(build.Param("b"), build.GP64())}, shifted(build.VPSRLD, codes, 5), word)
+		table := operand.Mem{Base: build.Load(build.Param("b"), build.GP64())}
+		build.VPERMD(table, shifted(build.VPSRLD, codes, 5), word)
 		return do(build.VPSLLVD, word, do(build.VPANDN, codes, l.p))
 	})
 	build.Generate()
@@ -130,7 +132,8 @@ func integers() {
 	kernel("multiply32", 32, 32, func(l *loop) vector {
 		const twice = 1<<32 + 1
 		x, y := load(l.a), load(l.b)
-		size := do(build.VPAND, do(build.VMULPS, unary(build.VCVTDQ2PS, x), unary(build.VCVTDQ2PS, y)), word(twice*(1<<31-1)))
+		rough := do(build.VMULPS, unary(build.VCVTDQ2PS, x), unary(build.VCVTDQ2PS, y))
+		size := do(build.VPAND, rough, word(twice*(1<<31-1)))
 		l.lose(do(build.VPCMPGTD, size, word(twice*uint64(math.Float32bits(2e9)))))
 		return do(build.VPMULLD, x, y)
 	})
@@ -163,7 +166,8 @@ func eightDigits() {
 			x = do(build.VPOR, quotient, shifted(shiftLeft, rest, bits))
 		}
 		halve(shifted(build.VPSRLQ, do(build.VPMULUDQ, x, word(0xD1B71759)), 45), build.VPMULUDQ, build.VPSLLQ, 1e4, 32)
-		halve(shifted(build.VPSRLW, do(build.VPMULHUW, x, word(5243*eachHalf)), 3), build.VPMULLW, build.VPSLLD, 100*eachHalf, 16)
+		hundreds := shifted(build.VPSRLW, do(build.VPMULHUW, x, word(5243*eachHalf)), 3)
+		halve(hundreds, build.VPMULLW, build.VPSLLD, 100*eachHalf, 16)
 		halve(do(build.VPMULHUW, x, word(6554*eachWord)), build.VPMULLW, build.VPSLLW, 10*eachWord, 8)
 		return do(build.VPOR, x, word('0'*eachByte))
 	})
@@ -180,7 +184,9 @@ func signs() {
 	greater32, greater64 := build.VPCMPGTD, build.VPCMPGTQ
 	kernel("negate32", 32, 32, func(l *loop) vector { return negated(l, load(l.a), greater32, build.VPSUBD) })
 	kernel("negate64", 32, 32, func(l *loop) vector { return negated(l, load(l.a), greater64, build.VPSUBQ) })
-	kernel("negate128", 64, 64, func(l *loop) vector { return l.wide(negated(l, l.narrow(l.a), greater64, build.VPSUBQ)) })
+	kernel("negate128", 64, 64, func(l *loop) vector {
+		return l.wide(negated(l, l.narrow(l.a), greater64, build.VPSUBQ))
+	})
 	// This is for floats. It clears the bits of p, and then flips those of q.
 	kernel("changeBits", 32, 32, func(l *loop) vector { return do(build.VPXOR, do(build.VPANDN, l.p, load(l.a)), l.q) })
 }

@@ -92,3 +92,12 @@ func TestPlainTextsAreReadAsParseDoes(t *testing.T) {
 	}
 	require.Greater(t, taken, 25_000)
 }
+
+func FuzzParsePlain(f *testing.F) {
+	f.Add([]byte("2024-01-31T23:59:59.5"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		want, valid := Parse(text)
+		wall, nanos, ok := ParsePlain(text)
+		require.True(t, !ok || valid && want == Parsed{Wall: wall, Nanos: nanos})
+	})
+}

@@ -215,7 +215,8 @@ func storeDecimals(out []decimal.Int128, digits []uint64, forms []runes.Form, t 
 	scale, precision := int(t.GetScale()), int(min(t.GetPrecision(), decimal.MaxSmall))
 	for i, form := range forms {
 		zeros := scale - form.Places()
-		if len(out) == 0 || form == runes.NotShort || zeros < 0 || zeros > precision || digits[i] >= uint64(decimal.Small(int32(precision-zeros))) {
+		if len(out) == 0 || form == runes.NotShort || zeros < 0 || zeros > precision ||
+			digits[i] >= uint64(decimal.Small(int32(precision-zeros))) {
 			forms[i] = runes.NotShort
 			continue
 		}

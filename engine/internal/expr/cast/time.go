@@ -64,16 +64,17 @@ func (t *tickJob) fromMoments() {
 		moment, ok := calendar.Parse(text)
 		return ok && t.store(row, moment)
 	}
-	for row := range t.ticks {
-		if wall, nanos, ok := calendar.ParsePlain(texts.At(row)); ok && plain {
-			t.ticks[row], ok = clock.Join(wall, nanos)
-			if ok {
-				continue
-			}
+	for row := 0; row < len(t.ticks) && t.err == nil; row++ {
+		var ok bool
+		if plain {
+			var wall, nanos int64
+			wall, nanos, ok = calendar.ParsePlain(texts.At(row))
+			ticks, fits := clock.Join(wall, nanos)
+			t.ticks[row], ok = ticks, ok && fits
 		}
-		t.convertText(texts, row, general)
-		if t.err != nil {
-			return
+		if !ok {
+			t.ticks[row] = 0
+			t.convertText(texts, row, general)
 		}
 	}
 }
@@ -105,7 +106,8 @@ func (t *tickJob) changeUnit(from, to int64) {
 	ticks, lossless := t.ticks, t.Lossless
 	if from > to {
 		factor := from / to
-		if least, greatest := bounds.Words(ticks, bounds.Signed); least > math.MinInt64/factor && greatest < math.MaxInt64/factor {
+		least, greatest := bounds.Words(ticks, bounds.Signed)
+		if least > math.MinInt64/factor && greatest < math.MaxInt64/factor {
 			for row := range ticks {
 				ticks[row] *= factor
 			}

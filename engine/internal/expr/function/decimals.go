@@ -131,15 +131,14 @@ func (d decimalOperator) compute(a, b *decimal.Wide) error {
 // kernel takes operands of 64 bits. Their results have fewer than 38 digits, so none overflows.
 func (d decimalOperator) kernel() blockKernel[decimal.Int128, decimal.Int128, decimal.Int128] {
 	factorA, factorB := decimal.Small(d.zerosA), decimal.Small(d.zerosB)
-	switch {
-	case d.symbol == '*':
+	switch d.symbol {
+	case '*':
 		return multiplyDecimals
-	case d.symbol == '/':
+	case '/':
 		return func(out, a, b []decimal.Int128) bool { return divideDecimals(out, a, b, factorA) }
-	case d.symbol == '%':
+	case '%':
 		return func(out, a, b []decimal.Int128) bool { return decimalRemainders(out, a, b, factorA, factorB) }
-	}
-	if d.symbol == '-' {
+	case '-':
 		factorB = -factorB
 	}
 	return func(out, a, b []decimal.Int128) bool {

@@ -65,7 +65,8 @@ func init() {
 		return evenly(c, 1, func(pieces []piece, first int) {
 			for i, value := range values[first:][:len(pieces)] {
 				skipped, turned := bits.LeadingZeros64(value|1)/4, bits.ReverseBytes64(value)
-				digits[2*i+1], pieces[i] = hexDigits(uint32(turned>>32)), piece{Start: 16*i + skipped, Size: 16 - skipped}
+				pieces[i] = piece{Start: 16*i + skipped, Size: 16 - skipped}
+				digits[2*i+1] = hexDigits(uint32(turned >> 32))
 				if skipped < 8 {
 					digits[2*i] = hexDigits(uint32(turned))
 				}

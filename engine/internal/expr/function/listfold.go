@@ -92,24 +92,29 @@ func summing(average bool) runner {
 		values, valid := cast.Widened[float64](l.items), column.ValidRows(l.items)
 		defer mem.FreeOf(values)
 		defer mem.Free(valid)
-		hasNulls := l.items.NullN() > 0
 		for item := range column.ClearBits(valid, len(values)) {
 			values[item] = 0
 		}
-		return words(c, func(row int) (float64, error) {
+		out := c.parts(mem.Alloc(8 * c.Rows))
+		sums, hasNulls := mem.View[float64](out.Values), l.items.NullN() > 0
+		for row := range sums {
 			from, to := l.at(row)
-			sum, count := 0.0, float64(to-from)
+			sum, count := 0.0, to-from
 			for _, value := range values[from:to] {
 				sum += value
 			}
 			for item := from; hasNulls && item < to; item++ {
-				count -= float64(bit(!column.Bit(valid, item)))
+				count -= int(bit(!column.Bit(valid, item)))
 			}
 			if average {
-				sum /= count
+				sum /= float64(count)
 			}
-			return orNull(sum, count > 0)
-		})
+			sums[row] = sum
+			if count == 0 {
+				column.ClearBit(out.Validity, row)
+			}
+		}
+		return out.Array(), nil
 	})
 }
 

@@ -295,7 +295,8 @@ func regexpMatch(c *regexpCall) (arrow.Array, error) {
 				last = first + 1
 			}
 			for hit := first; hit < last; hit++ {
-				out.pieces = append(out.pieces, piece{Start: h.Base + int(h.Begins[hit]), Size: int(h.Ends[hit] - h.Begins[hit])})
+				begin, end := int(h.Begins[hit]), int(h.Ends[hit])
+				out.pieces = append(out.pieces, piece{Start: h.Base + begin, Size: end - begin})
 			}
 			out.ends[h.First+i] = int32(out.count + len(out.pieces))
 		}

@@ -49,8 +49,8 @@ func appendRepeated(out, s []byte, count int) []byte {
 func pad(left bool) runner {
 	return func(c *Call) (arrow.Array, error) {
 		s, lengths, fills := c.characters(0), c.integers(1, 0), c.bytes(2, " ")
-		if fill := fills.At(0); fills.IsConstant() && len(fill) == 1 && s.ascii && slices.Max(lengths.values) <= mostFill {
-			return padASCII(c, s.Texts, lengths, fill, left)
+		if fills.IsConstant() && len(fills.At(0)) == 1 && s.ascii && slices.Max(lengths.values) <= mostFill {
+			return padASCII(c, s.Texts, lengths, fills.At(0), left)
 		}
 		return texts(c, func(out []byte, row int) ([]byte, error) {
 			value, length := s.At(row), clamped(lengths.at(row))
@@ -122,7 +122,8 @@ func reverse(c *Call) (arrow.Array, error) {
 // translation gives the character for each other, or -1 for one that is dropped.
 type translation struct {
 	from, to []byte
-	leads    marks.Set // the bytes that start a character of `from`
+	recent   [64][2]rune // some of others, by their low bits
+	leads    marks.Set   // the bytes that start a character of `from`
 	ascii    [utf8.RuneSelf]rune
 	others   map[rune]rune
 	bytes    *[256]byte // the same by byte, if only ASCII changes, and into other ASCII
@@ -133,6 +134,7 @@ func (t *translation) load(from, to []byte) {
 		return
 	}
 	t.from, t.to, t.others, t.leads = from, to, map[rune]rune{}, marks.Set{}
+	clear(t.recent[:])
 	for at, r := range asString(from) {
 		t.leads.Add(from[at], from[at])
 		other, size := utf8.DecodeRune(to)
@@ -186,8 +188,11 @@ func translate(c *Call) (arrow.Array, error) {
 			rest = rest[kept+size:]
 			if r < utf8.RuneSelf {
 				r = table.ascii[r]
+			} else if known := &table.recent[r&63]; known[0] == r {
+				r = known[1]
 			} else {
-				r = table.of(r)
+				*known = [2]rune{r, table.of(r)}
+				r = known[1]
 			}
 			if r >= 0 {
 				out = utf8.AppendRune(out, r)

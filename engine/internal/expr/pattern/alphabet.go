@@ -17,7 +17,7 @@ type alphabet struct {
 	classes []int  // of each range
 	ascii   [utf8.RuneSelf]uint8
 	plane   func() *[1 << 16]uint16 // the class of each character up to U+FFFF, which is nearly all text
-	words   []rune                  // the ranges that \b takes for a word's, if the program asks and they go beyond ASCII
+	words   []rune                  // the ranges of Unicode's \w, if the program has a \b that needs them
 }
 
 // takenBy returns the first and last character of each range that an instruction takes.

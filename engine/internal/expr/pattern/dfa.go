@@ -73,7 +73,7 @@ func (o *opening) skip(text []byte, at int) int {
 	return len(text)
 }
 
-// isRare is false where a common letter starts a match, since going in and out of a search then costs more than it saves.
+// isRare is false where a common letter starts a match, since each search then costs more than it saves.
 func (o *opening) isRare() bool {
 	return len(o.text) >= 2 || o.leads.Bit('e')|o.leads.Bit('t')|o.leads.Bit('a')|o.leads.Bit(' ') == 0
 }

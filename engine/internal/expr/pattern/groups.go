@@ -22,7 +22,7 @@ type groupFinder struct {
 
 // step is an instruction, and what is known about it.
 type step struct {
-	*syntax.Inst
+	syntax.Inst
 	takes marks.Set // the next byte of any way from here
 
 	// Of a branch: its number, and the bytes that do not simply lead back to it, if any do.
@@ -57,12 +57,12 @@ func newGroupFinder(program *syntax.Prog, letters *alphabet) *groupFinder {
 	g := &groupFinder{program: program, letters: letters, steps: make([]step, len(program.Inst))}
 	for i := range g.steps {
 		own := &g.steps[i]
-		own.Inst, own.next = &program.Inst[i], uint32(i)
-		if takesCharacter(own.Inst) {
-			addLeads(&own.takes, takenBy(own.Inst))
+		own.Inst, own.next = program.Inst[i], uint32(i)
+		if takesCharacter(&own.Inst) {
+			addLeads(&own.takes, takenBy(&own.Inst))
 		}
 		const longestLiteral = 16
-		for inst := own.Inst; inst.Op == syntax.InstRune1 && inst.Rune[0] < utf8.RuneSelf &&
+		for inst := &own.Inst; inst.Op == syntax.InstRune1 && inst.Rune[0] < utf8.RuneSelf &&
 			len(own.literal) < longestLiteral; inst = &program.Inst[own.next] {
 			own.literal, own.next = own.literal+string(inst.Rune[0]), inst.Out
 		}
@@ -73,7 +73,7 @@ func newGroupFinder(program *syntax.Prog, letters *alphabet) *groupFinder {
 		g.steps[i].takes = g.firstBytes(uint32(i), &visits)
 	}
 	for i := range g.steps {
-		if own := &g.steps[i]; isBranch(own.Inst) {
+		if own := &g.steps[i]; isBranch(&own.Inst) {
 			own.branch, own.stops, g.branches = g.branches, g.stopsOf(uint32(i)), g.branches+1
 		}
 	}
@@ -85,11 +85,11 @@ func newGroupFinder(program *syntax.Prog, letters *alphabet) *groupFinder {
 func (g *groupFinder) stopsOf(index uint32) *marks.Set {
 	branch := &g.steps[index]
 	body, other := &g.steps[branch.Out], &g.steps[branch.Arg]
-	if !takesCharacter(body.Inst) || body.Out != index {
+	if !takesCharacter(&body.Inst) || body.Out != index {
 		return nil
 	}
 	loops, stops := body.takes.ASCII(), other.takes
-	if ranges := takenBy(body.Inst); len(ranges) > 0 && ranges[len(ranges)-1] == unicode.MaxRune &&
+	if ranges := takenBy(&body.Inst); len(ranges) > 0 && ranges[len(ranges)-1] == unicode.MaxRune &&
 		ranges[len(ranges)-2] <= utf8.RuneSelf {
 		loops = body.takes
 	}
@@ -135,10 +135,10 @@ func (g *groupFinder) firstBytes(index uint32, visits *int) (set marks.Set) {
 	switch own := &g.steps[index]; {
 	case *visits < 0, own.Op == syntax.InstMatch:
 		return allBytes
-	case takesCharacter(own.Inst):
+	case takesCharacter(&own.Inst):
 		return own.takes
 	case own.Op == syntax.InstFail, own.Op == syntax.InstEmptyWidth && syntax.EmptyOp(own.Arg) == syntax.EmptyEndText:
-	case isBranch(own.Inst):
+	case isBranch(&own.Inst):
 		set = g.firstBytes(own.Arg, visits)
 		fallthrough
 	default:
@@ -191,8 +191,13 @@ func (g *groupFinder) run(text []byte, begin, limit int, spans []int, from retry
 		case known && own.settled && len(g.pending) == 0: // No other way is left, so this is that of the match.
 			return limit
 		case own.literal != "":
-			if limit-at < len(own.literal) || string(text[at:at+len(own.literal)]) != own.literal {
+			if limit-at < len(own.literal) {
 				return -1
+			}
+			for i, b := range text[at:][:len(own.literal)] { // A call would cost more than these few.
+				if b != own.literal[i] {
+					return -1
+				}
 			}
 			at, next = at+len(own.literal), own.next
 		case own.Op == syntax.InstCapture:
@@ -200,7 +205,7 @@ func (g *groupFinder) run(text []byte, begin, limit int, spans []int, from retry
 				g.pending = append(g.pending, retry{int(own.Arg), spans[own.Arg], true})
 			}
 			spans[own.Arg] = at
-		case takesCharacter(own.Inst):
+		case takesCharacter(&own.Inst):
 			if at == limit || own.takes.Bit(text[at]) == 0 {
 				return -1
 			}
@@ -209,11 +214,11 @@ func (g *groupFinder) run(text []byte, begin, limit int, spans []int, from retry
 				return -1
 			}
 			at += size
-		case isBranch(own.Inst):
+		case isBranch(&own.Inst):
 			at, next = g.branch(own, text[:limit], begin, at)
 		case own.Op == syntax.InstMatch:
 			return at
-		case own.Op == syntax.InstFail, own.Op == syntax.InstEmptyWidth && !g.letters.holds(own.Inst, text, at):
+		case own.Op == syntax.InstFail, own.Op == syntax.InstEmptyWidth && !g.letters.holds(&own.Inst, text, at):
 			return -1
 		}
 		own = &g.steps[next]
@@ -224,18 +229,21 @@ func (g *groupFinder) run(text []byte, begin, limit int, spans []int, from retry
 // which always fails.
 func (g *groupFinder) branch(own *step, text []byte, begin, at int) (_ int, next uint32) {
 	tried := g.tried[own.branch*(len(text)-begin+1):]
-	if own.stops != nil && len(g.pending) == 0 && !tried[at-begin] { // No way will come to these places again.
+	switch {
+	case own.stops == nil || tried[at-begin]:
+	case len(g.pending) == 0: // No way will come to these places again.
 		at += own.stops.Index(text[at:])
-	}
-	for ; own.stops != nil && at < len(text) && own.stops.Bit(text[at]) == 0 && !tried[at-begin]; at++ {
-		tried[at-begin] = true
+	default:
+		for ; at < len(text) && own.stops.Bit(text[at]) == 0 && !tried[at-begin]; at++ {
+			tried[at-begin] = true
+		}
 	}
 	if tried[at-begin] {
 		return at, 0
 	}
 	tried[at-begin] = true
 	first := &g.steps[own.Out]
-	if at < len(text) && first.takes.Bit(text[at]) == 0 || at == len(text) && takesCharacter(first.Inst) {
+	if at < len(text) && first.takes.Bit(text[at]) == 0 || at == len(text) && takesCharacter(&first.Inst) {
 		return at, own.Arg
 	}
 	if at == len(text) || g.steps[own.Arg].takes.Bit(text[at]) != 0 {

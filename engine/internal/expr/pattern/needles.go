@@ -151,13 +151,26 @@ func (n Needles) Narrow(texts *column.Texts, rows int, bitmap []byte) (allMatch 
 			return false
 		}
 	}
-	if len(n.needles) > 0 && left() > rows/16 {
+	if len(n.needles) > 0 && left() > rows/16 && (n.suffice || !n.inMostRows(texts, rows)) {
 		allMatch = n.keepHolders(texts, rows, bitmap)
 	}
 	if n.shape != nil && !allMatch && left() > rows/8 {
 		n.shape.narrow(texts, rows, bitmap)
 	}
 	return allMatch
+}
+
+// inMostRows guesses from the first rows whether a search for the needles would rule too few out.
+func (n Needles) inMostRows(texts *column.Texts, rows int) bool {
+	const sample = 64
+	if rows < 16*sample {
+		return false
+	}
+	var found [sample / 8]byte
+	for _, own := range n.needles {
+		own.mark(texts, sample, found[:])
+	}
+	return column.CountBits(found[:], sample) > sample*3/4
 }
 
 // keepHolders is Narrow by the needles.

@@ -179,3 +179,24 @@ func TestLikeIsItsRegexp(t *testing.T) {
 		a.Release()
 	}
 }
+
+// On ASCII but for the vertical tab, Unicode's classes are Go's.
+func FuzzRegexp(f *testing.F) {
+	f.Add(`^(\w+)[]\s-]\Q\d\E?([^\W\d][[:digit:]])*\b`, `ab \dc1d2`)
+	f.Add(`(?i)(?:(a)|[\D\\])+?$`, `xA\`)
+	f.Fuzz(func(t *testing.T, source, text string) {
+		want, err := regexp.Compile(source)
+		if err != nil || len(source) > 100 || len(text) > 1000 {
+			return
+		}
+		if strings.ContainsFunc(source+text, func(r rune) bool { return r >= 0x80 || r == '\v' }) {
+			source = ASCIIFlag + source
+		}
+		re, err := Compile(source)
+		if err != nil { // The repeats of a large class may be too large.
+			return
+		}
+		require.Equal(t, want.MatchString(text), re.Matcher().Matches([]byte(text)))
+		require.Equal(t, want.FindAllStringSubmatchIndex(text, -1), allMatches(re.Matcher(), []byte(text)))
+	})
+}

@@ -29,8 +29,8 @@ func Pieces(out []byte, sources [][]byte, pieces []Piece) []byte {
 				break
 			}
 		}
-		own := pieces[0]
-		out, pieces = append(out, sources[own.Start>>sourceShift][own.Start&(1<<sourceShift-1):][:own.Size]...), pieces[1:]
+		source, start := sources[pieces[0].Start>>sourceShift], pieces[0].Start&(1<<sourceShift-1)
+		out, pieces = append(out, source[start:][:pieces[0].Size]...), pieces[1:]
 	}
 	return out
 }

@@ -123,9 +123,10 @@ func TestSignsAndConversions(t *testing.T) {
 	check(t, same, CommonDivisors, func(out, a, b int64) bool {
 		return out == new(big.Int).GCD(nil, nil, big.NewInt(a), big.NewInt(b)).Int64()
 	})
-	check(t, same, func(out []uint64, a, _ []int64) int { return EightDigits(out, a) }, func(out uint64, a, _ int64) bool {
-		return string(binary.LittleEndian.AppendUint64(nil, out)) == fmt.Sprintf("%08d", a)
-	})
+	check(t, same, func(out []uint64, a, _ []int64) int { return EightDigits(out, a) },
+		func(out uint64, a, _ int64) bool {
+			return string(binary.LittleEndian.AppendUint64(nil, out)) == fmt.Sprintf("%08d", a)
+		})
 	quarter := func(x int64) float64 { return float64(x) / 4 }
 	checkConversion[int64](t, func(x int64) int16 { return int16(x) })
 	checkConversion[int64](t, func(x int64) int32 { return int32(x) })

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"lance_go/engine/internal/kernel/cpu"
 )
@@ -44,7 +45,14 @@ func (s Set) Wide() Set {
 const mostWords = 1 << 12
 
 // Index returns the place of the first member in a text, or its length. It may read all the text's capacity.
-func (s *Set) Index(text []byte) (at int) {
+func (s *Set) Index(text []byte) int {
+	if size := (len(text) + 31) &^ 31; cpu.AVX2 && uint(size-1) < uint(min(cap(text), 64*mostWords)) {
+		return min(indexSet(unsafe.SliceData(text), size, &s[0]), len(text))
+	}
+	return s.indexInParts(text)
+}
+
+func (s *Set) indexInParts(text []byte) (at int) {
 	for cpu.AVX2 && at < len(text) && cap(text)-at >= 32 {
 		size := min(len(text)-at+31, cap(text)-at, 64*mostWords) &^ 31
 		found := indexSet(&text[at], size, &s[0])

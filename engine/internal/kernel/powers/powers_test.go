@@ -88,7 +88,8 @@ func TestComposedFunctionsAreWithinAFewStepsOfPackageMaths(t *testing.T) {
 	// Package math loses digits in these three, near 0 or 1.
 	tan := func(x float64) float64 { return math.Sin(x) / math.Cos(x) }
 	side := func(x float64) float64 { return math.Sqrt((1 - x) * (1 + x)) }
-	asin, acos := func(x float64) float64 { return math.Atan2(x, side(x)) }, func(x float64) float64 { return math.Atan2(side(x), x) }
+	asin := func(x float64) float64 { return math.Atan2(x, side(x)) }
+	acos := func(x float64) float64 { return math.Atan2(side(x), x) }
 	for name, pair := range map[string]struct {
 		many func(out, values []float64)
 		one  func(float64) float64
