@@ -262,12 +262,13 @@ type thread struct {
 func (g *groupFinder) findInStep(text []byte, begin, end int, spans []int) {
 	var threads, next []thread
 	reached := make([]int, len(g.steps)) // the last position of each instruction, plus 1
+	type way struct {
+		index uint32
+		spans []int
+	}
+	var ways []way
 	add := func(index uint32, spans []int, at int) {
-		type way struct {
-			index uint32
-			spans []int
-		}
-		for ways := []way{{index, spans}}; len(ways) > 0; {
+		for ways = append(ways, way{index, spans}); len(ways) > 0; {
 			own := ways[len(ways)-1]
 			ways = ways[:len(ways)-1]
 			switch inst := &g.program.Inst[own.index]; {
