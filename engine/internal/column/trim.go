@@ -74,7 +74,8 @@ func trimEntries(data arrow.ArrayData) (_ arrow.ArrayData, err error) {
 		keys[row] = uint32(place)
 	}
 	_, width := layoutOf(data.DataType())
-	out := Parts{Type: data.DataType(), Rows: len(keys), Validity: ValidRows(coded), Values: mem.Alloc(width * len(keys))}
+	out := Parts{Type: data.DataType(), Rows: len(keys), Validity: ValidRows(coded)}
+	out.Values = mem.Alloc(width * len(keys))
 	writeKeys(out.Values, keys, width)
 	out.Dictionary, err = take(sourceOf(data.Dictionary()), used)
 	return out.finish(err)

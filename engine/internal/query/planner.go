@@ -66,7 +66,8 @@ func (p planner) countMatches(ctx context.Context, root *countNode) (err error) 
 	var tally *indexplan.Tally
 	c := p.conditions.before
 	if c.filter != nil && c.rows == nil && c.text == nil && !p.request.NoIndex && !p.request.WithDeleted {
-		tally, err = indexplan.ChooseTally(ctx, p.source.Snapshot, p.source.Indices, p.fragments, p.scope.bindable(), c.filter)
+		in := p.source
+		tally, err = indexplan.ChooseTally(ctx, in.Snapshot, in.Indices, p.fragments, p.scope.bindable(), c.filter)
 	}
 	if err != nil {
 		return err

@@ -54,8 +54,8 @@ func (s sorting) inOrder(ctx context.Context, chunks []step) (*output, error) {
 	return &output{sorting: s, steps: d}, nil
 }
 
-// splitters are rows in sorted order. Each counts as the first row of the chunk that it came from, so that the rows of a
-// common key spread over several buckets, and keep their order.
+// splitters are rows in sorted order. Each counts as the first row of the chunk that it came from, so that the rows of
+// a common key spread over several buckets, and keep their order.
 type splitters struct {
 	keys   []arrow.Array // plain
 	chunks []int

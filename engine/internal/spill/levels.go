@@ -256,7 +256,8 @@ func appendStrings[O int32 | int64](to []byte, from column.Strings[O], ends []ui
 // rank fills ranked with integers that order as some dictionary arrays do, unless that is no quicker than decoding.
 // The last of the arrays may be plain.
 func rank(ctx context.Context, parts, ranked []arrow.Array) (done bool) {
-	coded := slices.DeleteFunc(slices.Clone(parts), func(a arrow.Array) bool { return a.DataType().ID() != arrow.DICTIONARY })
+	isPlain := func(a arrow.Array) bool { return a.DataType().ID() != arrow.DICTIONARY }
+	coded := slices.DeleteFunc(slices.Clone(parts), isPlain)
 	if len(coded) == 0 {
 		return false
 	}
@@ -319,6 +320,7 @@ func ranksOf(ctx context.Context, parts []arrow.Array) (arrow.Array, error) {
 		}
 		ranks[row] = rank
 	}
-	ranked := column.Parts{Type: arrow.PrimitiveTypes.Uint32, Rows: len(ranks), Validity: valid, Values: mem.Bytes(ranks)}
+	ranked := column.Parts{Type: arrow.PrimitiveTypes.Uint32, Rows: len(ranks), Validity: valid}
+	ranked.Values = mem.Bytes(ranks)
 	return ranked.Array(), nil
 }

@@ -65,10 +65,10 @@ func OrderTexts(ctx context.Context, offsets []uint64, block []byte) ([]uint32, 
 // array that has the splitters after its rows, and that must outlive the sort. Then its bytes are copied only once.
 func (o *orderer) load(from columns, keys []Key, splitters []arrow.Array) error {
 	for i, key := range keys {
-		parts, isRepeat := from[key.Column], slices.ContainsFunc(keys[:i], func(k Key) bool { return k.Column == key.Column })
-		if isRepeat {
+		if slices.ContainsFunc(keys[:i], func(k Key) bool { return k.Column == key.Column }) {
 			continue
 		}
+		parts := from[key.Column]
 		if splitters != nil {
 			parts = append(slices.Clip(parts), splitters[i])
 		}

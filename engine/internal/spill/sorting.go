@@ -121,7 +121,9 @@ func (s sorting) take(ctx context.Context, from columns, lists [][]uint32) ([]ar
 	}
 	taken := make([]arrow.RecordBatch, len(lists))
 	for at, list := range lists {
-		taken[at], _ = column.BuildBatch(s.schema, len(list), func(i int) (arrow.Array, error) { return columns[i][at], nil })
+		taken[at], _ = column.BuildBatch(s.schema, len(list), func(i int) (arrow.Array, error) {
+			return columns[i][at], nil
+		})
 	}
 	return taken, nil
 }

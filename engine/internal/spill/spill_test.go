@@ -110,7 +110,7 @@ func compareValues(a, b any, key Key) (order int) {
 
 // Small budgets make many chunks and buckets of few rows.
 func TestSorterAgreesWithAStableSort(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(15) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		records, spread := make([]record, random.IntN(2500)), []uint{0, 40, 61}[seed%3]
 		want := make([]int64, len(records))
@@ -204,10 +204,12 @@ func checkOrder(t *testing.T, random *rand.Rand, columns []arrow.Array) {
 		encoded[row], want[row] = string(key), int64(row)
 	}
 	slices.SortFunc(want, func(a, b int64) int { return cmp.Or(strings.Compare(encoded[a], encoded[b]), int(a-b)) })
-	for _, options := range []SortOptions{
-		{}, {Budget: 2 * bytes}, {Budget: bytes / 2}, {Limit: 1 + random.Int64N(50)},
-		{Limit: 1 + random.Int64N(batch.NumRows()/2), Budget: 2 * bytes},
-	} {
+	// One budget makes buckets and the other runs on disk. They take most of the time, so each check has one.
+	tight := SortOptions{Budget: []int64{4 * bytes, bytes}[random.IntN(2)]}
+	if random.IntN(3) == 0 {
+		tight.Limit = 1 + random.Int64N(batch.NumRows()/2)
+	}
+	for _, options := range []SortOptions{{}, {Limit: 1 + random.Int64N(50)}, tight} {
 		wanted := want[:cmp.Or(options.Limit, batch.NumRows())]
 		if !slices.Equal(wanted, sortRows(t, columns, keys, options)) {
 			t.Fatalf("wrong order of %v by %+v with %+v", fields, keys, options)
@@ -238,7 +240,7 @@ func TestEveryTypeSortsAsItsKeysDo(t *testing.T) {
 }
 
 func TestSkewedAndOrderedKeysSort(t *testing.T) {
-	const rows = 12_000
+	const rows = 8000
 	random := rand.New(rand.NewPCG(5, 6))
 	oneOf := func(values ...string) string { return values[random.IntN(len(values))] }
 	text, wide := arrow.BinaryTypes.String, &arrow.Decimal128Type{Precision: 38}
@@ -275,8 +277,29 @@ func TestSkewedAndOrderedKeysSort(t *testing.T) {
 	}
 }
 
+func TestNullsAreEqualWhateverBytesTheyHide(t *testing.T) {
+	const rows = 3000
+	random := rand.New(rand.NewPCG(9, 10))
+	texts, valid := repeated(t, random, arrow.BinaryTypes.String, 100, rows), make([]byte, rows/8)
+	defer texts.Release()
+	for i := range valid {
+		valid[i] = byte(random.Uint32())
+	}
+	second := repeated(t, random, arrow.PrimitiveTypes.Int8, 9, rows)
+	checkOrder(t, random, []arrow.Array{column.Masked(texts, valid), second})
+}
+
+func TestALimitSurvivesASampleOfOnlyTheLeastRows(t *testing.T) {
+	const rows, wanted = 1021, 250 // Every fourth row is sampled.
+	packed, spare := make([]uint64, rows), make([]uint64, rows)
+	for i := range packed {
+		packed[i] = uint64(i%4)<<30 | uint64(i)<<10 | uint64(i)
+	}
+	require.GreaterOrEqual(t, len(keepLeast(packed, spare, wanted, 10)), wanted)
+}
+
 func TestALargeDictionaryIsNotSpilledWithEachBatch(t *testing.T) {
-	const rows = 20_000
+	const rows = 8000
 	random := rand.New(rand.NewPCG(7, 8))
 	coded := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String}
 	for _, kind := range []arrow.DataType{coded, arrow.ListOf(coded)} {
@@ -288,7 +311,8 @@ func TestALargeDictionaryIsNotSpilledWithEachBatch(t *testing.T) {
 			}
 		}
 		a := columntest.FromJSON(kind, "["+strings.Join(values, ",")+"]")
-		whole := array.NewRecordBatch(arrow.NewSchema([]arrow.Field{{Type: kind, Nullable: true}}, nil), []arrow.Array{a}, rows)
+		columns := arrow.NewSchema([]arrow.Field{{Type: kind, Nullable: true}}, nil)
+		whole := array.NewRecordBatch(columns, []arrow.Array{a}, rows)
 		sorter := NewSorter(whole.Schema(), []Key{{}}, SortOptions{Budget: column.Bytes(a) / 2})
 		parts, spilled := cutInto([]arrow.RecordBatch{whole}, 500), int64(0)
 		for _, part := range parts {

@@ -165,7 +165,8 @@ func (r *Reader) Next(ctx context.Context) (batch arrow.RecordBatch, err error) 
 	default:
 		err = sched.Wait(ctx, func() (err error) {
 			if r.stream == nil {
-				r.stream, err = ipc.NewReader(r.source, ipc.WithAllocator(unzeroed{mem.Allocator}), ipc.WithBodySizeLimit(0))
+				allocator := ipc.WithAllocator(unzeroed{mem.Allocator})
+				r.stream, err = ipc.NewReader(r.source, allocator, ipc.WithBodySizeLimit(0))
 				if err != nil {
 					return err
 				}

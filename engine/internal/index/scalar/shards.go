@@ -90,7 +90,9 @@ func (s *shards) add(ctx context.Context, e *entries) error {
 		grouped[*at] = pairs[row]
 		*at++
 	}
-	return s.buckets.Add(ctx, s.count(), func(i int) (int, []byte) { return i, mem.Bytes(grouped[starts[i]:starts[i+1]]) })
+	return s.buckets.Add(ctx, s.count(), func(i int) (int, []byte) {
+		return i, mem.Bytes(grouped[starts[i]:starts[i+1]])
+	})
 }
 
 func (s *shards) drain(ctx context.Context, to drainer) error {

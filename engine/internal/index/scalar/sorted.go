@@ -34,7 +34,8 @@ func (k *keyless) add(e *entries) {
 
 // rowColumns are those of sorted rows, and of a BTREE's data file.
 func (d Domain) rowColumns() *arrow.Schema {
-	return arrow.NewSchema([]arrow.Field{{Name: "values", Type: d.of, Nullable: true}, {Name: "ids", Type: uint64Type}}, nil)
+	fields := []arrow.Field{{Name: "values", Type: d.of, Nullable: true}, {Name: "ids", Type: uint64Type}}
+	return arrow.NewSchema(fields, nil)
 }
 
 // rowsOf makes a batch of keys and borrowed ids. If the keys are fewer, the first rows are null.

@@ -42,8 +42,10 @@ func TestWordsAreMadeAtEveryLength(t *testing.T) {
 		}
 		check(func(out []uint64) { Count(out, 1<<32-9) }, func(i int) uint64 { return 1<<32 - 9 + uint64(i) })
 		check(func(out []uint64) { Flip(out, out, a) }, func(i int) uint64 { return words[i] ^ a })
-		check(func(out []uint64) { Join(out, words, a, 9, b) }, func(i int) uint64 { return (words[i]-a)<<9 | (words[i] - b) })
-		check(func(out []uint64) { Place(out, a, 30, 20) }, func(i int) uint64 { return (words[i]-a)>>30<<20 | uint64(i) })
+		check(func(out []uint64) { Join(out, words, a, 9, b) },
+			func(i int) uint64 { return (words[i]-a)<<9 | (words[i] - b) })
+		check(func(out []uint64) { Place(out, a, 30, 20) },
+			func(i int) uint64 { return (words[i]-a)>>30<<20 | uint64(i) })
 		narrow := make([]uint32, n+1)
 		Count(narrow[:n], 1<<32-1-uint32(n))
 		for i := range n {

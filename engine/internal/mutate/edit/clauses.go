@@ -185,8 +185,9 @@ func (j *join) insertFresh(ctx context.Context, r *rewriter) error {
 
 // listKeys notes the keys of some inserted rows, until there are too many.
 func (j *join) listKeys(rows arrow.RecordBatch) (err error) {
-	for done := int64(0); err == nil && done < rows.NumRows() && len(j.listed) <= mostListedKeys; done += mostListedKeys {
-		part := rows.NewSlice(done, min(done+mostListedKeys, rows.NumRows()))
+	const step = mostListedKeys / 4
+	for done := int64(0); err == nil && done < rows.NumRows() && len(j.listed) <= mostListedKeys; done += step {
+		part := rows.NewSlice(done, min(done+step, rows.NumRows()))
 		j.listed, err = joinkey.AppendLasting(j.listed, j.keysOf(part))
 		part.Release()
 	}

@@ -159,7 +159,8 @@ func (m *matcher) inMemory(ctx context.Context) error {
 
 // record notes what a probe has found for the table's rows at some addresses. Numbers gives, for each row of the
 // hash table, its number in the source. It is nil if they are the same.
-func (m *matcher) record(ctx context.Context, t *joinkey.Table, numbers []uint64, found []uint32, addresses []uint64) error {
+func (m *matcher) record(ctx context.Context, t *joinkey.Table, numbers []uint64, found []uint32, addresses []uint64,
+) error {
 	first := slices.IndexFunc(found, func(row uint32) bool { return row != 0 })
 	if first < 0 {
 		return nil

@@ -18,7 +18,8 @@ import (
 func (j *join) hold(ctx context.Context, batch arrow.RecordBatch) (err error) {
 	const leastBytes = 16 << 10 // Each batch slows every look-up a little, however few its rows.
 	j.held = append(j.held, batch)
-	j.heldBytes += max(column.BatchBytes(batch)+column.Bytes(batch.Column(0))+joinkey.RowBytes*batch.NumRows(), leastBytes)
+	tableBytes := column.Bytes(batch.Column(0)) + joinkey.RowBytes*batch.NumRows()
+	j.heldBytes += max(column.BatchBytes(batch)+tableBytes, leastBytes)
 	if j.heldBytes <= spill.BudgetOf(ctx).Half() {
 		return nil
 	}
@@ -46,7 +47,8 @@ type hashed struct {
 }
 
 // byHashing joins the held batches to the keys that a plan reads.
-func (j *join) byHashing(ctx context.Context, plan *query.Plan, write func(context.Context, arrow.RecordBatch) error) error {
+func (j *join) byHashing(ctx context.Context, plan *query.Plan, write func(context.Context, arrow.RecordBatch) error,
+) error {
 	var keys joinkey.List
 	defer keys.Free()
 	for _, batch := range j.held {

@@ -122,7 +122,8 @@ func (s *sorted) add(ctx context.Context, first arrow.Array, fields []arrow.Fiel
 
 func (s *sorted) addBatch(ctx context.Context, batch arrow.RecordBatch) error {
 	if s.sorter == nil {
-		s.sorter = spill.NewSorter(batch.Schema(), byFirstColumn, spill.SortOptions{Budget: spill.BudgetOf(ctx).Buffer()})
+		options := spill.SortOptions{Budget: spill.BudgetOf(ctx).Buffer()}
+		s.sorter = spill.NewSorter(batch.Schema(), byFirstColumn, options)
 	}
 	return s.sorter.Add(ctx, batch)
 }

@@ -99,7 +99,8 @@ func TestLastingWordsStay(t *testing.T) {
 		words, err = AppendLasting(words, columns)
 		require.NoError(t, err)
 	}
-	const minusTwo, seven, word = "\x01\x7f\xff\xff\xff\xff\xff\xff\xfe", "\x01\x80\x00\x00\x00\x00\x00\x00\x07", "\x01键\x00\xff\x00\x00"
+	const minusTwo, seven = "\x01\x7f\xff\xff\xff\xff\xff\xff\xfe", "\x01\x80\x00\x00\x00\x00\x00\x00\x07"
+	const word = "\x01键\x00\xff\x00\x00"
 	hash := xxh3.HashString
 	require.Equal(t, []uint64{1<<64 - 2, 1<<63 + 7, hash(word), hash(minusTwo + seven), hash(seven + word)}, words)
 }

@@ -36,7 +36,8 @@ func Scatter(word uint64) uint64 { return (word ^ word>>32) * 0x9E3779B97F4A7C15
 func NewTable(keys *List) *Table {
 	rows := len(keys.Words)
 	size := bits.Len(uint(2*rows + 64))
-	t := &Table{List: keys, rowMask: 1<<bits.Len(uint(rows)) - 1, slotShift: uint8(64 - size), sieveShift: uint8(64 - size + 3)}
+	t := &Table{List: keys, rowMask: 1<<bits.Len(uint(rows)) - 1}
+	t.slotShift, t.sieveShift = uint8(64-size), uint8(64-size+3)
 	t.slots, t.Next = mem.View[uint32](mem.Zeroed(4<<size)), mem.View[uint32](mem.Zeroed(4*rows))
 	t.sieve = mem.View[uint64](mem.Zeroed(1 << size))
 	for end := rows; end > 0; end -= groupRows {

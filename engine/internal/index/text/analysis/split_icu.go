@@ -14,7 +14,10 @@ func splitICU(_ *Analyzer, w *words, text []byte) {
 	for at := 0; at < len(text); {
 		w.breaks = icu.AppendManyBreaks(w.breaks[:0], text, at)
 		for _, end := range w.breaks {
-			first, size := icu.Decode(text[:end], at)
+			first, size := rune(text[at]), 1
+			if first >= utf8.RuneSelf {
+				first, size = icu.Decode(text[:end], at)
+			}
 			if set.has(first) || at+size < int(end) && runEnd(text[:end], at+size, false) < int(end) {
 				w.add(at, int(end))
 			}

@@ -39,13 +39,10 @@ func (r *rules) classAt(text []byte, at int) (class, next int) {
 
 // Decode is utf8.DecodeRune at a place, but quicker for Chinese.
 func Decode(text []byte, at int) (character rune, size int) {
-	if text[at] < utf8.RuneSelf {
-		return rune(text[at]), 1
+	text = text[at:]
+	if text[0] < utf8.RuneSelf {
+		return rune(text[0]), 1
 	}
-	return decodeWide(text[at:])
-}
-
-func decodeWide(text []byte) (character rune, size int) {
 	if len(text) >= 3 && text[0]&0xF0 == 0xE0 && (text[1]^0x80)|(text[2]^0x80) < 0x40 {
 		character = rune(text[0]&0x0F)<<12 | rune(text[1]&0x3F)<<6 | rune(text[2]&0x3F)
 		if character >= 0x800 && !utf16.IsSurrogate(character) {
@@ -61,7 +58,10 @@ func (r *rules) classOf(character rune) int {
 
 // nextBreak returns the first break after at. Or, if it meets two characters that need a dictionary, where they start.
 func (r *rules) nextBreak(text []byte, at int) (place int, needsDictionary bool) {
-	left, next := r.classAt(text, at)
+	left, next := int(r.classes[text[at]]), at+1
+	if text[at] >= utf8.RuneSelf {
+		left, next = r.classAt(text, at)
+	}
 	for next < len(text) {
 		right, after := int(r.classes[text[next]]), next+1
 		if text[next] >= utf8.RuneSelf {
