@@ -133,7 +133,8 @@ CALLS = r"""
     array_sort(make_array(i64, n, i8), 'DESC'); array_concat(make_array(n, i64), make_array(i64))
     s >= 'the end of'; s < 'the'; array_max(array_compact(a)); array_min(array_compact(a))
     array_sort(array_compact(a)); to_hex(i64); lower(concat(s, 'É')); upper(concat(s, 'é'))
-    greatest(coalesce(i64, 0), 5); least(coalesce(cost, 1), coalesce(rate, 2)); u BETWEEN 'a' AND 'a1b22c333列'
+    greatest(coalesce(i64, 0), 5); least(coalesce(cost, 1), coalesce(rate, 2))
+    u BETWEEN 'a' AND 'a1b22c333列'
     CAST(i64 * i64 AS string); CAST(cost * cost * cost AS string); asinh(f64); tanh(f32)
     CAST(CAST(i64 * i64 AS string) AS double); CAST(CAST(cost AS string) AS float); CAST(cost AS bigint)
     CAST(n AS string); CAST(f64 AS bigint); CAST(far AS float); acos(f32 / 10); atan2(f64, far); tan(f64)

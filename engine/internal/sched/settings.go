@@ -46,6 +46,10 @@ func Configure(settings Settings) (previous Settings) {
 	if settings.CPUThreads == 0 {
 		settings.CPUThreads = usableCores
 	}
+	// Work under way would not count against the limits of new pools.
+	if old := current.Load(); old != nil && old.Settings == settings {
+		return settings
+	}
 	next := &pools{Settings: settings, tokens: make(chan struct{}, settings.CPUThreads)}
 	if settings.ProcessIOLimit > 0 {
 		next.processIO = make(chan struct{}, settings.ProcessIOLimit)
