@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/binary"
 	"runtime"
 	"time"
@@ -24,9 +25,16 @@ func init() {
 	registerShort("dataset.fragments", listFragments)
 }
 
-func configure(_ *call, _ none, variables map[string]string) (any, error) {
-	followEnvironment(variables)
-	if err := engine.Configure(func(name string) string { return variables[name] }); err != nil {
+type configureOptions struct {
+	Environment map[string]string `json:"environment"`
+	// Defaults stand in for variables that are not set. They stay out of the process's environment.
+	Defaults map[string]string `json:"defaults"`
+}
+
+func configure(_ *call, _ none, options configureOptions) (any, error) {
+	followEnvironment(options.Environment)
+	getenv := func(name string) string { return cmp.Or(options.Environment[name], options.Defaults[name]) }
+	if err := engine.Configure(getenv); err != nil {
 		return nil, err
 	}
 	runtime.GOMAXPROCS(engine.CurrentSettings().CPUThreads + spareProcs)

@@ -202,6 +202,18 @@ def test_bad_settings(ds, monkeypatch, name, value):
         ds.count_rows("id > 0")
 
 
+def test_the_engine_sets_no_variable_of_its_own(ds, tmp_path):
+    (tmp_path / "jieba.py").touch()  # The engine is told where its dictionary lies.
+    script = """
+        import subprocess, sys, lance_go as lance
+        sys.path.append(sys.argv[2])
+        before = subprocess.check_output("env")
+        lance.dataset(sys.argv[1]).count_rows()
+        print(subprocess.check_output("env") == before)
+    """
+    assert run_python(script, ds.uri, tmp_path).strip() == "True"
+
+
 def test_settings_take_effect_from_the_next_operation(ds, monkeypatch):
     for threads, rows in (3, 7), (1, 5000):
         monkeypatch.setenv("LANCE_CPU_THREADS", str(threads))

@@ -35,13 +35,13 @@ def environment() -> dict[str, str]:
 
 
 def _configure(library: loader.Library) -> None:
-    variables = environment()
+    defaults = {}
     # The package is only located, since importing it takes long. Its dictionary is read if an index needs it.
     jieba = importlib.machinery.PathFinder.find_spec("jieba")
     if jieba and jieba.origin and not _UNDECODED.search(jieba.origin):
         dictionary = os.path.join(os.path.dirname(jieba.origin), "dict.txt")
-        variables.setdefault("LANCE_GO_JIEBA_DICTIONARY", dictionary)
-    _call_as_configured(library, "configure", variables)
+        defaults["LANCE_GO_JIEBA_DICTIONARY"] = dictionary
+    _call_as_configured(library, "configure", {"environment": environment(), "defaults": defaults})
 
 
 def _call_as_configured(library: loader.Library, name: str, options: object = None) -> Any:
