@@ -1,6 +1,7 @@
 package query
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"lance_go/engine/internal/encoding"
@@ -149,6 +150,18 @@ func (c *cutter) observe(rows, rowBytes int64) {
 	}
 }
 
+// leadingDense counts the first picks that lie so close together that they share their chunks, as a zone's rows do.
+func leadingDense(picks []uint32) (count int) {
+	const stretch = 512
+	for some := range slices.Chunk(picks, stretch) {
+		if some[len(some)-1]-some[0] >= 2*stretch {
+			break
+		}
+		count += len(some)
+	}
+	return count
+}
+
 // next returns a piece, which must leave its reader, and a guess at its bytes.
 func (c *cutter) next() (cut piece, bytes int64, ok bool) {
 	first := c.opened == nil
@@ -164,7 +177,8 @@ func (c *cutter) next() (cut piece, bytes int64, ok bool) {
 	}
 	rows := max(min(c.pieceBytes()/rowBytes, c.mostRows.Load())/batch, 1) * batch
 	if c.rest.options.Sparse {
-		rows = min(rows, scatteredPieceRows)
+		picks := c.rest.picks[c.rest.start:min(c.rest.start+rows, c.rest.end)]
+		rows = min(rows, max(scatteredPieceRows, int64(leadingDense(picks))))
 	}
 	cut = c.rest
 	cut.end = min(cut.start+rows, cut.end)
