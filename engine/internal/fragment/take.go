@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -123,11 +124,15 @@ func (t *Take) Read(ctx context.Context, addresses []uint64) ([]arrow.Array, err
 	if rows*fields < 24*BriefValues {
 		each = sched.InTurn
 	}
-	columns := make([]arrow.Array, fields)
+	columns, joinedRows := make([]arrow.Array, fields), sync.OnceValue(func() []uint32 { return rowsOnceJoined(runs, places) })
 	err = each(ctx, fields, func(_ context.Context, i int) (err error) {
-		if own := parts[i*len(runs):][:len(runs)]; inOrder && !slices.Contains(own, nil) {
+		own := parts[i*len(runs):][:len(runs)]
+		switch whole := !slices.Contains(own, nil); {
+		case whole && inOrder:
 			columns[i], err = column.Concat(own)
-		} else {
+		case whole && worthJoining(own, rows):
+			columns[i], err = takeJoined(own, joinedRows())
+		default:
 			columns[i], err = directs[i].gather(runs, own, places)
 		}
 		return err
@@ -137,6 +142,39 @@ func (t *Take) Read(ctx context.Context, addresses []uint64) ([]arrow.Array, err
 		return nil, err
 	}
 	return columns, nil
+}
+
+// worthJoining reports whether so many rows are taken quicker from one array than from its parts, copy and all.
+func worthJoining(parts []arrow.Array, rows int) bool {
+	const fewestRows, widestRow = 128, 64
+	if rows < fewestRows {
+		return false
+	}
+	var bytes int64
+	for _, part := range parts {
+		bytes += column.Bytes(part)
+	}
+	return bytes <= widestRow*int64(rows)
+}
+
+// rowsOnceJoined counts some places through the runs, one after the other.
+func rowsOnceJoined(runs []run, places []column.Pick) []uint32 {
+	firsts, rows := make([]uint32, len(runs)+1), make([]uint32, len(places))
+	for i, r := range runs {
+		firsts[i+1] = firsts[i] + uint32(len(r.offsets))
+	}
+	for i, place := range places {
+		rows[i] = firsts[place.Array] + place.Row
+	}
+	return rows
+}
+
+func takeJoined(parts []arrow.Array, rows []uint32) (arrow.Array, error) {
+	taken, err := column.TakeAcross(parts, [][]uint32{rows})
+	if err != nil {
+		return nil, err
+	}
+	return taken[0], nil
 }
 
 // run is ascending rows of one fragment.

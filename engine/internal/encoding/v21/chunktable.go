@@ -7,6 +7,7 @@ import (
 	"lance_go/engine/internal/encoding"
 	"lance_go/engine/internal/encoding/codec"
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/mem"
 )
 
 // chunk is where one chunk of a mini-block page lies, and what it holds.
@@ -41,23 +42,33 @@ func (t *chunkTable) read(stored []byte, width int, allSlots uint64, allBytes in
 	}
 	count := len(stored) / width
 	t.starts = make([]chunkStart, count+1)
-	var words, first uint64
-	for i := range count {
-		entry := codec.Uint(stored[i*width:], width)
-		size, slots := entry>>4+1, uint64(1)<<(entry&15)
-		if i == count-1 {
-			slots = allSlots - first
-		}
-		if words, first = words+size, first+slots; slots > mostChunkSlots || size > 1<<27 || words > uint64(allBytes/8) {
+	var words, first, largest uint64
+	if width == 2 {
+		words, first, largest = addUp(t.starts[1:], mem.View[uint16](stored))
+	} else {
+		words, first, largest = addUp(t.starts[1:], mem.View[uint32](stored))
+	}
+	if count > 0 { // The last chunk has the slots left, whatever its word says.
+		before := first - 1<<(codec.Uint(stored[(count-1)*width:], width)&15)
+		if allSlots-before > mostChunkSlots {
 			return errChunkTable
 		}
-		t.starts[i+1] = chunkStart{uint32(words), uint32(first)}
+		first, t.starts[count].row = allSlots, uint32(allSlots)
 	}
-	if first != allSlots {
+	if first != allSlots || largest>>4 >= 1<<27 || words > uint64(allBytes/8) {
 		return errChunkTable
 	}
 	t.measure()
 	return nil
+}
+
+// addUp notes where each chunk ends. It returns the sums, and the largest entry.
+func addUp[T uint16 | uint32](ends []chunkStart, entries []T) (words, slots, largest uint64) {
+	for i, entry := range entries[:len(ends)] {
+		words, slots, largest = words+uint64(entry>>4)+1, slots+1<<(entry&15), max(largest, uint64(entry))
+		ends[i] = chunkStart{uint32(words), uint32(slots)}
+	}
+	return words, slots, largest
 }
 
 func (t *chunkTable) measure() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 	"sort"
 	"strings"
@@ -111,8 +112,24 @@ func pickOf[T any](values []T, positions []uint32) []T {
 
 // search returns how many of the keys, which ascend, are below a bound, and how many comparisons that took.
 func (k *keys) search(bound key) (below, comparisons int) {
+	if len(k.words) > 0 {
+		return searchWords(k.words, bound), bits.Len(uint(len(k.words)))
+	}
 	below = sort.Search(k.len(), func(i int) bool { comparisons++; return k.at(i).compare(bound) >= 0 })
 	return below, comparisons
+}
+
+// searchWords has no branch that depends on the words. There must be one.
+func searchWords(words []uint64, bound key) (below int) {
+	orEqual := uint64(min(len(bound.bytes), 1))
+	isBelow := func(i int) int {
+		_, borrow := bits.Sub64(words[i], bound.word, orEqual)
+		return int(borrow)
+	}
+	for size := len(words); size > 1; size -= size / 2 {
+		below += size / 2 & -isBelow(below+size/2-1)
+	}
+	return below + isBelow(below)
 }
 
 func (k *keys) ascend() bool {

@@ -93,13 +93,20 @@ func Window(wordBits, width, i int) (start, end int) {
 
 // FromWindow writes value i to out, given the bytes that Window names.
 func FromWindow(out, window []byte, wordBits, width, i int) {
-	var low, high [8]byte
-	copy(low[:wordBits/8], window)
-	copy(high[:], window[len(window)-wordBits/8:])
 	_, shift, _ := locate(wordBits, width, i)
-	value := binary.LittleEndian.Uint64(low[:])>>shift | binary.LittleEndian.Uint64(high[:])<<(wordBits-shift)
-	binary.LittleEndian.PutUint64(low[:], value&(1<<width-1))
-	copy(out, low[:wordBits/8])
+	joined := func(low, high uint64) uint64 { return (low>>shift | high<<(wordBits-shift)) & (1<<width - 1) }
+	switch last := window[len(window)-wordBits/8:]; wordBits {
+	case 64:
+		binary.LittleEndian.PutUint64(out, joined(binary.LittleEndian.Uint64(window), binary.LittleEndian.Uint64(last)))
+	case 32:
+		value := joined(uint64(binary.LittleEndian.Uint32(window)), uint64(binary.LittleEndian.Uint32(last)))
+		binary.LittleEndian.PutUint32(out, uint32(value))
+	case 16:
+		value := joined(uint64(binary.LittleEndian.Uint16(window)), uint64(binary.LittleEndian.Uint16(last)))
+		binary.LittleEndian.PutUint16(out, uint16(value))
+	default:
+		out[0] = byte(joined(uint64(window[0]), uint64(last[0])))
+	}
 }
 
 // At returns value i of a group without unpacking the others.
