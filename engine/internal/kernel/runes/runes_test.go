@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"lance_go/engine/internal/kernel/cpu"
+
 	"github.com/stretchr/testify/require"
 )
 
@@ -114,8 +116,10 @@ func TestReadTakesJustTheShortNumbers(t *testing.T) {
 		starts = append(starts, uint32(len(text)))
 	}
 	numbers, forms := make([]uint64, len(starts)-1), make([]Form, len(starts)-1)
-	if !Read(numbers, forms, slices.Grow(text, 32), starts) {
-		t.Skip("there is no assembly here")
+	read := Read(numbers, forms, slices.Grow(text, 32), starts)
+	require.Equal(t, cpu.AVX2, read, "only the assembly reads a run")
+	if !read {
+		return
 	}
 	short := regexp.MustCompile(`^(-?)(\d*)(?:\.(\d+))?$`)
 	for i, form := range forms {
