@@ -102,6 +102,20 @@ func Masked(a arrow.Array, bitmap []byte) arrow.Array {
 	return Adopt(rebuilt(data, a.DataType(), buffers, data.Children(), a.Len()-CountBits(valid, a.Len())))
 }
 
+// WithoutNulls returns the rows that are valid.
+func WithoutNulls(a arrow.Array) (arrow.Array, error) {
+	if a.NullN() == 0 {
+		a.Retain()
+		return a, nil
+	}
+	valid, buffers := ValidRows(a), slices.Clone(a.Data().Buffers())
+	defer mem.Free(valid)
+	buffers[0] = nil // Or Filter would pick the bits too, which are all set.
+	bare := Adopt(rebuilt(a.Data(), a.DataType(), buffers, a.Data().Children(), 0))
+	defer bare.Release()
+	return Filter(bare, valid)
+}
+
 func rebuilt(like arrow.ArrayData, t arrow.DataType, buffers []*memory.Buffer, children []arrow.ArrayData, nulls int) *array.Data {
 	data := array.NewData(t, like.Len(), buffers, children, nulls, like.Offset())
 	if t.ID() == arrow.DICTIONARY {

@@ -24,6 +24,19 @@ func StringsOf[O offset](a arrow.Array) Strings[O] {
 // At returns the bytes of a row.
 func (s Strings[O]) At(row int) []byte { return s.Data[s.Offsets[row]:s.Offsets[row+1]] }
 
+// NullsAreEmpty reports whether no row whose bit is clear has bytes, as Arrow allows. A nil bitmap counts as all set.
+func NullsAreEmpty[O offset | uint32](offsets []O, valid []byte) bool {
+	if valid == nil {
+		return true
+	}
+	for row := range ClearBits(valid, len(offsets)-1) {
+		if offsets[row] != offsets[row+1] {
+			return false
+		}
+	}
+	return true
+}
+
 // BytesAt returns a function that gives the bytes of a row of a string, binary or fixed-width array.
 func BytesAt(a arrow.Array) func(row int) []byte {
 	switch kind, width := layoutOf(a.DataType()); kind {

@@ -231,17 +231,9 @@ func keyBytesOf(a arrow.Array) func(row int) []byte {
 }
 
 func nullsAreEmpty[O int32 | int64](a arrow.Array) bool {
-	if a.NullN() == 0 {
-		return true
-	}
-	valid, offsets := column.ValidRows(a), column.StringsOf[O](a).Offsets
+	valid := column.CopyValidity(a)
 	defer mem.Free(valid)
-	for row := range column.ClearBits(valid, a.Len()) {
-		if offsets[row] != offsets[row+1] {
-			return false
-		}
-	}
-	return true
+	return column.NullsAreEmpty(column.StringsOf[O](a).Offsets, valid)
 }
 
 func appendStrings[O int32 | int64](to []byte, from column.Strings[O], ends []uint64) []byte {

@@ -98,14 +98,7 @@ func (e *encoder) valuesOf(a arrow.Array) (*values, error) {
 
 // withEmptyNulls leaves out the bytes that Arrow lets a null keep, such as those of a value that was masked.
 func (e *encoder) withEmptyNulls(v *values, present []byte) *values {
-	hides := false
-	for slot := range column.ClearBits(present, v.count) {
-		if v.offsets[slot+1] > v.offsets[slot] {
-			hides = true
-			break
-		}
-	}
-	if !hides {
+	if column.NullsAreEmpty(v.offsets, present) {
 		return v
 	}
 	kept, slots := *v, column.Indices(present, v.count, allocWords[uint32](&e.temp, v.count)[:0])

@@ -8,9 +8,9 @@ import (
 	"math/bits"
 	"slices"
 
+	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/encoding"
 	"lance_go/engine/internal/errs"
-	"lance_go/engine/internal/kernel/levels"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/schema"
@@ -70,17 +70,15 @@ func (s *Shape) HidesSlots() bool {
 // wordRoom is enough for the levels of most chunks, and small enough for the stack.
 type wordRoom [80]uint64
 
-// above returns words in which bit i says that from[i] > limit.
-func above(room *wordRoom, from []uint16, limit uint16) []uint64 {
-	words := slices.Grow(room[:0], (len(from)+63)/64)[:(len(from)+63)/64]
-	levels.AtMost(mem.Bytes(words), from, limit)
-	for i := range words {
-		words[i] = ^words[i]
+// above returns the set of the levels that are greater than a limit.
+func above(room *wordRoom, from []uint16, limit uint16) levelSet {
+	if len(from) == 0 {
+		return nil
 	}
-	if len(from)%64 != 0 {
-		words[len(words)-1] &= 1<<(len(from)%64) - 1
-	}
-	return words
+	size := (len(from) + 63) / 64
+	set := levelSet(slices.Grow(room[:0], size)[:size]).atMost(from, len(from), limit)
+	column.InvertBits(mem.Bytes(set), len(from))
+	return set
 }
 
 // bitWalker answers ascending questions about the set bits of some words.

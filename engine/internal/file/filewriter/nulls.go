@@ -8,7 +8,6 @@ import (
 	"lance_go/engine/internal/encoding"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/jsonb"
-	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/schema"
 )
 
@@ -27,7 +26,7 @@ func checkNulls(field *schema.Field, a arrow.Array, path string, format schema.F
 	case field.IsBlob() || len(field.Children) != len(a.Data().Children()):
 		return nil
 	}
-	present, err := withoutNulls(a)
+	present, err := column.WithoutNulls(a)
 	if err != nil {
 		return err
 	}
@@ -78,16 +77,6 @@ func countNulls(a arrow.Array) (int, error) {
 	}
 	defer plain.Release()
 	return plain.NullN(), nil
-}
-
-func withoutNulls(a arrow.Array) (arrow.Array, error) {
-	if a.NullN() == 0 {
-		a.Retain()
-		return a, nil
-	}
-	validity := column.CopyValidity(a)
-	defer mem.Free(validity)
-	return column.Filter(a, validity)
 }
 
 // CheckNulls refuses a null in a field, or in one inside it, that is not nullable.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/bounds"
@@ -114,7 +113,7 @@ func (m *measurer) add(a arrow.Array) error {
 func usedEntries(coded *array.Dictionary) (arrow.Array, error) {
 	entries := array.MakeFromData(coded.Data().Dictionary())
 	defer entries.Release()
-	present, err := withoutNulls(coded)
+	present, err := column.WithoutNulls(coded)
 	if err != nil {
 		return nil, err
 	}
@@ -135,23 +134,6 @@ func usedEntries(coded *array.Dictionary) (arrow.Array, error) {
 	return column.Take(entries, picks)
 }
 
-func withoutNulls(a arrow.Array) (arrow.Array, error) {
-	if a.NullN() == 0 {
-		a.Retain()
-		return a, nil
-	}
-	valid := column.ValidRows(a)
-	defer mem.Free(valid)
-	data := a.Data()
-	bare := array.NewData(data.DataType(), data.Len(), append([]*memory.Buffer{nil}, data.Buffers()[1:]...), nil, 0, data.Offset())
-	if data.DataType().ID() == arrow.DICTIONARY {
-		bare.SetDictionary(data.Dictionary())
-	}
-	all := column.Adopt(bare)
-	defer all.Release()
-	return column.Filter(all, valid)
-}
-
 // bound sets low and high for an array that has a value.
 func (m *measurer) bound(a arrow.Array) error {
 	const longValue = 128
@@ -162,7 +144,7 @@ func (m *measurer) bound(a arrow.Array) error {
 		// Leaving out the nulls would cost more than comparing such values one by one.
 		m.boundEach(a, column.BytesAt(a))
 	default:
-		present, err := withoutNulls(a)
+		present, err := column.WithoutNulls(a)
 		if err != nil {
 			return err
 		}
