@@ -67,6 +67,7 @@ COLUMNS = {
     ),
     "v": (pa.list_(pa.float32(), 5), lambda rng: [rng.random() for _ in range(5)]),
     "w": (pa.list_(pa.float64()), lambda rng: [rng.choice([0, 1.5]) for _ in range(5)]),
+    "big": (pa.large_list(pa.int64()), lambda rng: _list(rng, lambda: rng.randrange(5))),
     "m": (
         pa.map_(pa.string(), pa.int32()),
         lambda rng: [(k, len(k)) for k in rng.sample(WORDS, 3)],
@@ -149,6 +150,9 @@ CALLS = r"""
     substr(s, CAST(i8 AS bigint), CAST(n AS bigint)); substr(u, CAST(i8 AS bigint), 3); lpad(s, n * 4, '*')
     repeat(u, 2); concat_ws(coded, s, u, 'x'); concat(n, s); string_to_array(u, nullif(s, s))
     string_to_array(s, coded, 'a'); CAST(CAST(far AS float) AS string); degrees(f64); radians(f32)
+    encode(u, 'hex'); encode(decode(encode(u, 'hex'), 'hex'), 'base64')
+    replace(s, 'e', u); find_in_set(u, 'a,İé'); CAST(coded AS string); array_concat(a, big)
+    array_union(a, big); array_except(a, big); flatten(make_array(big))
 """
 
 

@@ -152,7 +152,16 @@ func (b *binder) cast(n *syntax.Node) (*Expr, error) {
 		return nil, errs.Unsupported.Errorf("pyarrow's cast from %s to %s is not built in", e.typ, n.Type)
 	}
 	pyarrow := n.Text == syntax.Lossless
-	return castTo(e, n.Type, cast.Options{Try: n.Text == syntax.Try, Lossless: pyarrow, AsPyarrow: pyarrow})
+	e, err = castTo(e, n.Type, cast.Options{Try: n.Text == syntax.Try, Lossless: pyarrow, AsPyarrow: pyarrow})
+	if err == nil && b.isResult(n) && e.op == opRef && e.field.Type.ID() == arrow.DICTIONARY {
+		e = decoded(e, n.Type)
+	}
+	return e, err
+}
+
+// decoded gives the plain values of a column, which on its own would keep its dictionary.
+func decoded(ref *Expr, t arrow.DataType) *Expr {
+	return (&Expr{op: opCast, args: []*Expr{ref}, typ: t, required: true}).finished()
 }
 
 // castsAsPyarrow reports whether our lossless cast gives the values that pyarrow's does.

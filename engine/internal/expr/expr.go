@@ -224,8 +224,8 @@ func BindAs(tree *Tree, schema *arrow.Schema, field arrow.Field) (*Expr, error) 
 	if err != nil {
 		return nil, tree.Blame(0, err)
 	}
-	if e.op == opRef { // Its own field may say dictionary where the target does not.
-		e = (&Expr{op: opCast, args: []*Expr{e}, typ: field.Type, required: true}).finished()
+	if e.op == opRef {
+		e = decoded(e, field.Type)
 	}
 	return e, nil
 }

@@ -58,8 +58,8 @@ func init() {
 		"hex":       ofBytes(text, encodeHex),
 		"base64":    recoding(text, surely(base64.RawStdEncoding.AppendEncode)),
 		"base64pad": recoding(text, surely(base64.StdEncoding.AppendEncode)),
-	}, func(own resolver) resolver { return own }))
-	define("decode", byName(decoders, func(decode recoder) resolver { return recoding(blob, decode) }))
+	}, asLarge))
+	define("decode", byName(decoders, func(decode recoder) resolver { return asLarge(recoding(blob, decode)) }))
 	define("to_hex", plain(text, func(c *Call) (arrow.Array, error) {
 		values, digits := column.Values[uint64](c.Args[0]), make([]uint64, 2*column.RunRows+mem.Slack/8)
 		return evenly(c, 1, func(pieces []piece, first int) {

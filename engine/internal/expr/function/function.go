@@ -106,6 +106,17 @@ func plain(result arrow.DataType, run runner, optional int, signature ...arrow.D
 	}
 }
 
+// asLarge makes a result of text or binary large if any argument is.
+func asLarge(resolve resolver) resolver {
+	return func(args []Arg) (*Overload, error) {
+		overload, err := resolve(args)
+		if err == nil && slices.ContainsFunc(args, func(arg Arg) bool { return arrow.IsLargeBinaryLike(arg.Type.ID()) }) {
+			overload.Result = cast.BytesType(cast.ClassOf(overload.Result), true)
+		}
+		return overload, err
+	}
+}
+
 // Costs of a function that takes some steps a row, and of one that parses or searches each row.
 const (
 	rowCost    = 10

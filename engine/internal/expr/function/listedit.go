@@ -248,6 +248,9 @@ func replacing(most int64) func(*Call, *lists) (arrow.Array, error) {
 }
 
 func flatResult(list, item arrow.DataType) arrow.DataType {
+	if item.ID() == arrow.LARGE_LIST {
+		list = item
+	}
 	if cast.ClassOf(item) == cast.List {
 		item = cast.Item(item)
 	}

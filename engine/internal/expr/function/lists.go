@@ -198,6 +198,11 @@ func (f listFunction) resolve(args []Arg) (*Overload, error) {
 		result = listResult
 	}
 	list := args[max(strings.IndexByte(kinds, 'l'), 0)].Type
+	for i, arg := range args {
+		if kinds[i] == 'l' && arg.Type.ID() == arrow.LARGE_LIST {
+			list = arg.Type
+		}
+	}
 	return &Overload{
 		Params: params, Result: result(list, item), SeesNulls: f.seesNulls, Run: f.run, Cost: searchCost,
 	}, nil

@@ -23,7 +23,7 @@ func init() {
 	define("length,char_length,character_length", measuring(1, countCharacters))
 	define("octet_length", measuring(1, func(c *Call) (arrow.Array, error) { return sizes(c, 1) }))
 	define("bit_length", measuring(1, func(c *Call) (arrow.Array, error) { return sizes(c, 8) }))
-	define("find_in_set", measuring(2, findInSet))
+	define("find_in_set", plain(arrow.PrimitiveTypes.Int32, findInSet, 0, text, text))
 	define("ascii", plain(arrow.PrimitiveTypes.Int32, firstCharacter, 0, text))
 	define("starts_with", testing(bytes.HasPrefix))
 	define("ends_with", testing(bytes.HasSuffix))

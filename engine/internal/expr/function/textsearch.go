@@ -19,7 +19,7 @@ import (
 // This file has the functions that first find their second argument in a run of rows of their first.
 
 func init() {
-	define("replace", plain(text, replace, 0, text, text, text))
+	define("replace", asLarge(plain(text, replace, 0, text, text, text)))
 	define("split_part", plain(text, splitPart, 0, text, text, integer))
 	define("substr_index,substring_index", plain(text, upToSeparator, 0, text, text, integer))
 	define("strpos,instr", measuring(2, position))
