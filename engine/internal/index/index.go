@@ -7,6 +7,7 @@ package index
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -78,6 +79,17 @@ type Old struct {
 	// Translate replaces each of the segment's ids by the one to write, or by rowid.Gone for a row to
 	// leave out. It is safe from many goroutines.
 	Translate func(ids []uint64)
+	// Keeps, if not nil, reports whether Translate is known to leave an id as it is, and so all lower ones with the
+	// same high half.
+	Keeps func(last uint64) bool
+}
+
+// Unmergeable turns the error of an old segment in a form that is not supported into an ErrUnmergeable.
+func Unmergeable(err error) error {
+	if errs.KindOf(err) == errs.Unsupported {
+		return fmt.Errorf("%w: %w", ErrUnmergeable, err)
+	}
+	return err
 }
 
 // Written is what the manifest records of a new segment.

@@ -38,6 +38,15 @@ func (m *Mask) has(id uint64) bool {
 	return part.words[at/64]>>(at%64)&1 != part.denies
 }
 
+// AllowsAllUpTo reports whether the mask is known to allow an id, and all lower ones with the same high half.
+func (m *Mask) AllowsAllUpTo(id uint64) bool {
+	if m == nil {
+		return true
+	}
+	part := m.parts.at(uint32(id >> 32))
+	return part.denies != 0 && len(part.words) == 0 && uint32(id) < part.count
+}
+
 // Len is the number of ids allowed. For nil it is the largest int64.
 func (m *Mask) Len() int64 {
 	if m == nil {

@@ -47,7 +47,7 @@ func (r *Remap) Add(from, to []Extent) error {
 func (r *Remap) Drop(fragment uint32) { *r.sources.slot(fragment) = remapSource{moved: true} }
 
 // Moved reports whether the rows of a fragment have moved.
-func (r *Remap) Moved(fragment uint32) bool { return r.sources.at(fragment).moved }
+func (r *Remap) Moved(fragment uint32) bool { return r != nil && r.sources.at(fragment).moved }
 
 // Apply replaces each address by the row's new one, or by Gone if it was dead. Others, and Gone, stay. A row that
 // moved several times is followed to the end. A nil Remap moves nothing.

@@ -68,7 +68,8 @@ func (k kind) continueFrom(job, inner *index.Job) (like target, err error) {
 		if !t.matches(like) {
 			return like, index.ErrUnmergeable
 		}
-		inner.Old = append(inner.Old, index.Old{Segment: t.Segment, Translate: old.Translate})
+		old.Segment = t.Segment
+		inner.Old = append(inner.Old, old)
 	}
 	return like, nil
 }

@@ -61,8 +61,8 @@ func (kind) Prewarm(ctx context.Context, segment *index.Segment, _ bool) error {
 	})
 }
 
-// read returns an owned column of the file: all of it if row is negative, and else that row.
-func read(ctx context.Context, segment *index.Segment, name string, row int) (arrow.Array, error) {
+// read returns some rows of a column of the file, as an owned array. A negative end stands for the file's.
+func read(ctx context.Context, segment *index.Segment, name string, start, end int) (arrow.Array, error) {
 	file, err := segment.Open(ctx, fileName)
 	if err != nil {
 		return nil, err
@@ -74,14 +74,13 @@ func read(ctx context.Context, segment *index.Segment, name string, row int) (ar
 	}
 	tokens, lists := columns.Field(tokenColumn), columns.Field(listColumn)
 	if tokens == nil || tokens.Type.ID() != arrow.UINT32 || lists == nil || !arrow.IsBaseBinary(lists.Type.ID()) ||
-		file.Rows() > tokenCount || int64(row) >= file.Rows() {
+		file.Rows() > tokenCount || int64(end) > file.Rows() {
 		return nil, errs.Corrupt.Errorf("%s is not a list of trigrams", fileName)
 	}
-	rows := encoding.Span(row, row+1)
-	if row < 0 {
-		rows = encoding.Span(0, int(file.Rows()))
+	if end < 0 {
+		end = int(file.Rows())
 	}
-	batch, err := file.Read(ctx, []string{name}, rows)
+	batch, err := file.Read(ctx, []string{name}, encoding.Span(start, end))
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +94,7 @@ func tokensOf(ctx context.Context, segment *index.Segment) ([]uint32, error) {
 		if err := segment.Preload(ctx); err != nil {
 			return nil, 0, err
 		}
-		stored, err := read(ctx, segment, tokenColumn, -1)
+		stored, err := read(ctx, segment, tokenColumn, 0, -1)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -110,7 +109,7 @@ func tokensOf(ctx context.Context, segment *index.Segment) ([]uint32, error) {
 
 func listAt(ctx context.Context, segment *index.Segment, row int) (*rowset.Set, error) {
 	return index.Part(ctx, segment, "trigram", int64(row), func() (*rowset.Set, int64, error) {
-		stored, err := read(ctx, segment, listColumn, row)
+		stored, err := read(ctx, segment, listColumn, row, row+1)
 		if err != nil {
 			return nil, 0, err
 		}

@@ -12,7 +12,6 @@ import (
 	"lance_go/engine/internal/index"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
-	"lance_go/engine/internal/rowid/rowset"
 	"lance_go/engine/internal/spill"
 )
 
@@ -27,19 +26,18 @@ const (
 	runTokens = 1 << 20
 )
 
-var columns = arrow.NewSchema([]arrow.Field{
-	{Name: tokenColumn, Type: arrow.PrimitiveTypes.Uint32, Nullable: true},
-	{Name: listColumn, Type: arrow.BinaryTypes.Binary, Metadata: index.Uncompressed},
-}, nil)
-
-// Write takes no old segment: translating every id in its lists costs more than reading its rows again.
 func (k kind) Write(ctx context.Context, job *index.Job) (index.Written, error) {
 	if id := job.Field.Type.ID(); id != arrow.STRING && id != arrow.LARGE_STRING {
 		return index.Written{}, errs.Invalid.Errorf("%w: an NGram index needs strings, but %q is %s",
 			index.ErrColumnType, job.Field.Name, job.Field.Type)
 	}
-	if len(job.Old) > 0 {
-		return index.Written{}, index.ErrUnmergeable
+	old := make([]oldLists, len(job.Old))
+	for i, segment := range job.Old {
+		tokens, err := tokensOf(ctx, segment.Segment)
+		if err != nil {
+			return index.Written{}, err
+		}
+		old[i] = oldLists{segment, tokens}
 	}
 	buckets := spill.NewBuckets(bucketCount, spill.BudgetOf(ctx).Half())
 	defer buckets.Close()
@@ -50,7 +48,7 @@ func (k kind) Write(ctx context.Context, job *index.Job) (index.Written, error) 
 	if job.StableIDs {
 		written.Version = 1
 	}
-	return written, writeLists(ctx, job.Out, buckets)
+	return written, writeLists(ctx, job.Out, buckets, old)
 }
 
 // run is the records of some rows, by token.
@@ -161,95 +159,4 @@ func (v *inverter) endRun() {
 	clear(v.lastRow[:tokenCount])
 	clear(v.counts[:tokenCount])
 	v.tokens, v.rowEnds, v.ids, v.runs = v.tokens[:0], v.rowEnds[:0], v.ids[:0], append(v.runs, r)
-}
-
-// lists are some rows of the file.
-type lists struct {
-	tokens []uint32
-	ends   []int
-	data   []byte
-}
-
-// add makes the lists of one bucket.
-func (l *lists) add(ctx context.Context, buckets *spill.Buckets, bucket int) error {
-	defer buckets.Drop(bucket)
-	var sets [radix]rowset.Builder
-	err := buckets.Read(ctx, bucket, func(records []byte) error {
-		for words := mem.View[uint16](records); len(words) > 0; {
-			base := uint64(words[2])<<16 | uint64(words[3])<<32 | uint64(words[4])<<48
-			end := headerWords + int(words[1]) + 1
-			sets[words[0]%radix].AddBlock(base, words[headerWords:end])
-			words = words[end:]
-		}
-		return nil
-	})
-	for i := range sets {
-		if sets[i].Bytes() > 0 {
-			l.data = sets[i].Append64(l.data)
-			l.tokens, l.ends = append(l.tokens, uint32(bucket*radix+i)), append(l.ends, len(l.data))
-		}
-	}
-	return err
-}
-
-func (l *lists) column(number int) (arrow.Array, error) {
-	if number == 0 {
-		tokens := mem.AllocOf[uint32](len(l.tokens))
-		copy(tokens, l.tokens)
-		parts := column.Parts{Type: arrow.PrimitiveTypes.Uint32, Rows: len(tokens), Values: mem.Bytes(tokens)}
-		return parts.Array(), nil
-	}
-	sets, start := column.NewStringBuilder(arrow.BinaryTypes.Binary, len(l.tokens)), 0
-	defer sets.Free()
-	for _, end := range l.ends {
-		sets.Append(l.data[start:end])
-		start = end
-	}
-	return sets.Array()
-}
-
-// shares cuts the buckets that are not empty into groups that are worth a step each.
-func shares(buckets *spill.Buckets) (groups [][]int) {
-	const shareBytes = 2 << 20
-	size := int64(shareBytes)
-	for bucket := range bucketCount {
-		if buckets.Size(bucket) == 0 {
-			continue
-		}
-		if size >= shareBytes {
-			groups, size = append(groups, nil), 0
-		}
-		groups[len(groups)-1], size = append(groups[len(groups)-1], bucket), size+buckets.Size(bucket)
-	}
-	return groups
-}
-
-func writeLists(ctx context.Context, out *index.Output, buckets *spill.Buckets) error {
-	file, err := out.Create(ctx, fileName, columns)
-	if err != nil {
-		return err
-	}
-	defer file.Abort(ctx)
-	groups := shares(buckets)
-	assemble := func(ctx context.Context, i int) (*lists, error) {
-		l := &lists{}
-		for _, bucket := range groups[i] {
-			if err := l.add(ctx, buckets, bucket); err != nil {
-				return nil, err
-			}
-		}
-		return l, nil
-	}
-	err = index.InWaves(ctx, len(groups), assemble, func(wave []*lists) error {
-		for _, l := range wave {
-			if err := file.WriteColumns(ctx, columns, len(l.tokens), l.column); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return file.Finish(ctx)
 }

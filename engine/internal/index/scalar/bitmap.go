@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lance_go/engine/internal/column"
+	"lance_go/engine/internal/encoding"
+	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/index"
 	"lance_go/engine/internal/rowid/rowset"
 )
@@ -79,7 +81,7 @@ func (d *directory) parts() int { return (len(d.rows) + d.partRows - 1) / d.part
 
 func (b *bitmap) part(ctx context.Context, segment *index.Segment, d *directory, number int) ([]*rowset.Set, error) {
 	return index.Part(ctx, segment, "bitmap", int64(number), func() ([]*rowset.Set, int64, error) {
-		sets, err := b.readSets(ctx, segment, number*d.partRows, min((number+1)*d.partRows, len(d.rows)))
+		sets, err := b.readSets(ctx, segment, encoding.Span(number*d.partRows, min((number+1)*d.partRows, len(d.rows))))
 		size := int64(unsafe.Sizeof(sets)) + 8*int64(cap(sets))
 		for i := 0; err == nil && i < len(sets); i++ {
 			sets[i] = sets[i].After(segment.Moves)
@@ -89,21 +91,26 @@ func (b *bitmap) part(ctx context.Context, segment *index.Segment, d *directory,
 	})
 }
 
-// readSets reads the rows of the file from start up to end.
-func (b *bitmap) readSets(ctx context.Context, segment *index.Segment, start, end int) ([]*rowset.Set, error) {
+// readSets reads some rows of the file.
+func (b *bitmap) readSets(ctx context.Context, segment *index.Segment, rows encoding.Rows) ([]*rowset.Set, error) {
 	file, err := b.open(ctx, segment, bitmapFile, bitmapLayout)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	sets := make([]*rowset.Set, end-start)
-	return sets, file.with(ctx, int64(start), int64(end), []string{"bitmaps"}, func(columns []arrow.Array) (err error) {
-		at := column.BytesAt(columns[0])
-		for i := 0; err == nil && i < len(sets); i++ {
-			sets[i], err = rowset.Decode(bytes.Clone(at(i)))
-		}
-		return err
-	})
+	if int64(rows.End()) > file.Rows() {
+		return nil, errs.Corrupt.Errorf("a file of %d rows has no row %d", file.Rows(), rows.End()-1)
+	}
+	stored, err := file.Read(ctx, []string{"bitmaps"}, rows)
+	if err != nil {
+		return nil, err
+	}
+	defer stored.Release()
+	sets, at := make([]*rowset.Set, rows.Len()), column.BytesAt(stored.Column(0))
+	for i := 0; err == nil && i < len(sets); i++ {
+		sets[i], err = rowset.Decode(bytes.Clone(at(i)))
+	}
+	return sets, err
 }
 
 func (b *bitmap) Prewarm(ctx context.Context, segment *index.Segment, _ bool) error {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sort"
 	"strconv"
 	"sync"
 
@@ -21,11 +20,15 @@ import (
 )
 
 func (b *bitmap) Write(ctx context.Context, job *index.Job) (index.Written, error) {
-	in, err := b.inputOf(ctx, job, b.piecesOf)
+	in, err := b.inputOf(job)
 	if err != nil {
 		return index.Written{}, err
 	}
 	w := &bitmapWriter{domain: in.domain, keys: in.domain.newKeys(), sets: keys{offsets: []int64{0}}}
+	defer w.old.close(ctx)
+	if err := w.old.open(ctx, b, job.Old); err != nil {
+		return index.Written{}, index.Unmergeable(err)
+	}
 	w.columns = arrow.NewSchema([]arrow.Field{
 		{Name: "keys", Type: in.domain.of, Nullable: true},
 		{Name: "bitmaps", Type: arrow.BinaryTypes.Binary, Nullable: true, Metadata: index.Uncompressed},
@@ -39,12 +42,16 @@ func (b *bitmap) Write(ctx context.Context, job *index.Job) (index.Written, erro
 		keyless, err = w.addBySorting(ctx, in)
 	}
 	if err == nil {
+		err = w.addOld(ctx, top)
+	}
+	if err == nil {
 		err = w.flush(ctx)
 	}
 	if err != nil {
-		return index.Written{}, err
+		return index.Written{}, index.Unmergeable(err)
 	}
 	if b.info.OfLists {
+		keyless.nullLists.Merge(&w.old.nullLists)
 		buffer, err := w.file.AddGlobalBuffer(ctx, keyless.nullLists.Append(nil))
 		if err != nil {
 			return index.Written{}, err
@@ -53,74 +60,6 @@ func (b *bitmap) Write(ctx context.Context, job *index.Job) (index.Written, erro
 	}
 	w.file.SetMetadata(statisticsKey, fmt.Sprintf(`{"num_bitmaps":%d}`, w.count))
 	return b.written(job), w.file.Finish(ctx)
-}
-
-func (b *bitmap) piecesOf(ctx context.Context, old index.Old) (pieces []piece, err error) {
-	d, err := b.header(ctx, old.Segment)
-	if err != nil {
-		return nil, err
-	}
-	codes := make([]uint32, len(d.rows))
-	for code, row := range d.rows {
-		codes[row] = uint32(code)
-	}
-	const mostPieces = 64 // Unless parts are large, each costs more to open than to read.
-	step := min(len(codes)/mostPieces+1, mostPartRows)
-	for start := 0; start < len(codes); start += step {
-		pieces = append(pieces, func(ctx context.Context, emit func(*entries) error) error {
-			sets, err := b.readSets(ctx, old.Segment, start, min(start+step, len(codes)))
-			if err != nil {
-				return old.Blame(err)
-			}
-			return d.emitSets(sets, codes[start:], func(e *entries) error { return emit(e.translate(old)) })
-		})
-	}
-	if !b.info.OfLists {
-		return pieces, nil
-	}
-	nullLists, err := b.nullLists(ctx, old.Segment)
-	return append(pieces, func(_ context.Context, emit func(*entries) error) error {
-		return nullLists.Blocks(func(ids []uint64) error {
-			return emit((&entries{keys: d.domain.newKeys(), nullLists: ids}).translate(old))
-		})
-	}), old.Blame(err)
-}
-
-// emitSets lists the ids of some sets, given where in the directory the key of each is.
-func (d *directory) emitSets(sets []*rowset.Set, codes []uint32, emit func(*entries) error) error {
-	const mostIDs = pieceRows + 1<<16
-	heldIDs, heldCodes := mem.AllocOf[uint64](mostIDs), mem.AllocOf[uint32](mostIDs)
-	defer mem.FreeOf(heldIDs)
-	defer mem.FreeOf(heldCodes)
-	e := &entries{keys: d.domain.newKeys(), ids: heldIDs[:0], codes: heldCodes[:0], byKey: true}
-	for i, set := range sets {
-		code, listed := int(codes[i]), false
-		err := set.Blocks(func(ids []uint64) error {
-			if code >= d.keys.len() {
-				e.nulls = append(e.nulls, ids...)
-			} else {
-				if !listed {
-					e.keys.add(d.keys.at(code))
-				}
-				e.ids, listed = append(e.ids, ids...), true
-				e.codes = e.codes[:len(e.ids)]
-				for row, own := len(e.ids)-len(ids), uint32(e.keys.len()-1); row < len(e.codes); row++ {
-					e.codes[row] = own
-				}
-			}
-			if len(e.ids)+len(e.nulls) < pieceRows {
-				return nil
-			}
-			err := emit(e)
-			e.keys.reset()
-			e.ids, e.codes, e.nulls, listed = heldIDs[:0], heldCodes[:0], e.nulls[:0], false
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return emit(e)
 }
 
 func (b *bitmap) nullLists(ctx context.Context, segment *index.Segment) (*rowset.Set, error) {
@@ -140,6 +79,7 @@ type bitmapWriter struct {
 	domain  Domain
 	columns *arrow.Schema
 	file    *index.File
+	old     oldSets
 	count   int
 	// The rows not yet written. The first set is that of null if there is one more set than keys.
 	keys, sets keys
@@ -152,9 +92,38 @@ func (w *bitmapWriter) addSet(set *rowset.Builder) {
 	}
 }
 
+func (w *bitmapWriter) addNulls(set *rowset.Builder) {
+	set.Merge(&w.old.nulls)
+	w.addSet(set)
+}
+
+// add takes the new rows of each key, in the order of the keys.
 func (w *bitmapWriter) add(ctx context.Context, k key, set *rowset.Builder) error {
 	if set.Bytes() == 0 {
 		return nil
+	}
+	if err := w.addOld(ctx, k); err != nil {
+		return err
+	}
+	return w.write(ctx, k, set)
+}
+
+// addOld writes the keys below a bound that only old segments have.
+func (w *bitmapWriter) addOld(ctx context.Context, bound key) error {
+	var set rowset.Builder
+	for len(w.old.cursors) > 0 && w.old.least().compare(bound) < 0 {
+		set.Reset()
+		if err := w.write(ctx, w.old.least(), &set); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// write joins a key's old rows to its new ones.
+func (w *bitmapWriter) write(ctx context.Context, k key, set *rowset.Builder) error {
+	if err := w.old.moveInto(ctx, k, set); err != nil || set.Bytes() == 0 {
+		return err
 	}
 	w.keys.add(k)
 	w.addSet(set)
@@ -184,7 +153,7 @@ func (w *bitmapWriter) addBySorting(ctx context.Context, in *input) (*keyless, e
 		return nil, err
 	}
 	defer sorted.close()
-	w.addSet(&sorted.nulls)
+	w.addNulls(&sorted.nulls)
 	var (
 		current key
 		set     rowset.Builder
@@ -252,7 +221,7 @@ func (w *bitmapWriter) addByHashing(ctx context.Context, in *input) (*keyless, e
 	if err != nil {
 		return nil, err
 	}
-	w.addSet(&rest.nulls)
+	w.addNulls(&rest.nulls)
 	for _, k := range slices.SortedFunc(maps.Keys(sets), key.compare) {
 		if err := w.add(ctx, k, sets[k]); err != nil {
 			return nil, err
@@ -264,14 +233,6 @@ func (w *bitmapWriter) addByHashing(ctx context.Context, in *input) (*keyless, e
 // group returns a set of ids for each of some keys, which may repeat. It reports false if the keys are too many.
 func (e *entries) group() (distinct keys, groups []rowset.Builder, ok bool) {
 	distinct, codes := e.keys, e.codes
-	if e.byKey {
-		groups = make([]rowset.Builder, distinct.len())
-		for start, end := 0, 0; start < len(codes); start = end {
-			end += sort.Search(len(codes)-start, func(i int) bool { return codes[start+i] != codes[start] })
-			groups[codes[start]].Add(e.ids[start:end])
-		}
-		return distinct, groups, true
-	}
 	if codes == nil || distinct.len() > mostHashedKeys/16 {
 		codes = mem.AllocOf[uint32](len(e.ids))
 		defer mem.FreeOf(codes)

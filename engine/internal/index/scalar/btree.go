@@ -133,18 +133,25 @@ func (t *tree) agreesWith(p *page, number uint32) bool {
 	return !hasValues || p.keys.ascend() && p.keys.at(0).compare(t.least.at(i)) >= 0 && p.keys.at(p.keys.len()-1) == t.most.at(i)
 }
 
-// readPages reads neighbouring pages as one.
-func (b *btree) readPages(ctx context.Context, segment *index.Segment, t *tree, first, end int64) (*page, error) {
+// withPages lends out the values and the ids of neighbouring pages.
+func (b *btree) withPages(ctx context.Context, segment *index.Segment, t *tree, first, end int64,
+	use func(columns []arrow.Array) error,
+) error {
 	data, err := b.open(ctx, segment, dataFile, dataLayout)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer data.Close()
 	if (data.Rows()+t.pageRows-1)/t.pageRows != int64(len(t.nulls)) {
-		return nil, errs.Corrupt.Errorf("%d rows do not make %d pages", data.Rows(), len(t.nulls))
+		return errs.Corrupt.Errorf("%d rows do not make %d pages", data.Rows(), len(t.nulls))
 	}
+	return data.with(ctx, first*t.pageRows, min(end*t.pageRows, data.Rows()), []string{"values", "ids"}, use)
+}
+
+// readPages reads neighbouring pages as one.
+func (b *btree) readPages(ctx context.Context, segment *index.Segment, t *tree, first, end int64) (*page, error) {
 	p := &page{}
-	return p, data.with(ctx, first*t.pageRows, min(end*t.pageRows, data.Rows()), []string{"values", "ids"}, func(columns []arrow.Array) error {
+	return p, b.withPages(ctx, segment, t, first, end, func(columns []arrow.Array) error {
 		values := columns[0]
 		p.ids, p.nulls, p.keys = slices.Clone(column.Values[uint64](columns[1])), values.NullN(), t.domain.encode(values)
 		for row := range p.nulls {

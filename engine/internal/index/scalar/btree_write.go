@@ -31,22 +31,24 @@ func (b *btree) Params(options map[string]any) (any, error) {
 	return params, nil
 }
 
-// pieceRows is about how many rows of an old segment are read at a time.
-const pieceRows = 1 << 16
-
 func (b *btree) Write(ctx context.Context, job *index.Job) (index.Written, error) {
 	pageRows := b.pageRows(ctx, job)
-	in, err := b.inputOf(ctx, job, b.piecesOf)
+	in, err := b.inputOf(job)
 	if err != nil {
 		return index.Written{}, err
 	}
+	old, err := b.openOld(ctx, job.Old, in)
+	if err != nil {
+		return index.Written{}, index.Unmergeable(err)
+	}
+	defer old.close(ctx)
 	sorted, err := sortInput(ctx, in)
 	if err != nil {
 		return index.Written{}, err
 	}
 	defer sorted.close()
 	w := &treeWriter{domain: in.domain, pageRows: pageRows, first: in.domain.newKeys(), last: in.domain.newKeys()}
-	if err := w.writeData(ctx, job.Out, sorted); err != nil {
+	if err := w.writeData(ctx, job.Out, sorted, old); err != nil {
 		return index.Written{}, err
 	}
 	return b.written(job), w.writeLookup(ctx, job.Out)
@@ -62,23 +64,6 @@ func (b *btree) pageRows(ctx context.Context, job *index.Job) int64 {
 	return cmp.Or(params.PageRows, defaultPageRows)
 }
 
-func (b *btree) piecesOf(ctx context.Context, old index.Old) (pieces []piece, err error) {
-	t, err := b.header(ctx, old.Segment)
-	if err != nil {
-		return nil, err
-	}
-	for first, step := int64(0), max(pieceRows/t.pageRows, 1); first < int64(len(t.nulls)); first += step {
-		pieces = append(pieces, func(ctx context.Context, emit func(*entries) error) error {
-			p, err := b.readPages(ctx, old.Segment, t, first, first+step)
-			if err != nil {
-				return old.Blame(err)
-			}
-			return emit((&entries{keys: p.keys, ids: p.ids[p.nulls:], nulls: p.ids[:p.nulls]}).translate(old))
-		})
-	}
-	return pieces, nil
-}
-
 // treeWriter writes sorted rows, and notes the ends of each page as they pass.
 type treeWriter struct {
 	domain      Domain
@@ -88,7 +73,7 @@ type treeWriter struct {
 	latest      key
 }
 
-func (w *treeWriter) writeData(ctx context.Context, out *index.Output, sorted *sortedInput) error {
+func (w *treeWriter) writeData(ctx context.Context, out *index.Output, sorted *sortedInput, old *oldRows) error {
 	out.CacheBytes = 4 << 20 // Small pages are encoded while they are in cache, and beside the sorting.
 	data, err := out.Create(ctx, dataFile, w.domain.rowColumns())
 	if err != nil {
@@ -114,7 +99,7 @@ func (w *treeWriter) writeData(ctx context.Context, out *index.Output, sorted *s
 	if err != nil {
 		return err
 	}
-	if err := sorted.drain(ctx, write); err != nil {
+	if err := old.mergeWith(ctx, sorted, write); err != nil {
 		return err
 	}
 	if w.rows%w.pageRows != 0 && w.rows > w.nulls {

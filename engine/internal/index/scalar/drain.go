@@ -97,19 +97,23 @@ func (d drainer) unpack(pairs []pair) (arrow.RecordBatch, error) {
 	return d.domain.rowsOf(keys{words: words}, held)
 }
 
+// inOrder runs n steps on every core, a few ahead of whoever takes their results.
+func inOrder[T any](ctx context.Context, n, ahead int, step func(ctx context.Context, i int) (T, error), discard func(T),
+) *sched.Pipeline[T] {
+	next := 0
+	return sched.NewPipeline(ctx, func() (job sched.Job[T], ok bool) {
+		i := next
+		next, job.Run = i+1, func(ctx context.Context) (T, int64, error) {
+			result, err := step(ctx, i)
+			return result, 0, err
+		}
+		return job, i < n
+	}, discard, sched.ReadAhead{Bytes: math.MaxInt64, Jobs: ahead})
+}
+
 func (d drainer) lend(ctx context.Context, shares []share) error {
-	produce := func() (job sched.Job[arrow.RecordBatch], ok bool) {
-		if len(shares) == 0 {
-			return job, false
-		}
-		fill := shares[0]
-		shares, job.Run = shares[1:], func(context.Context) (arrow.RecordBatch, int64, error) {
-			rows, err := fill()
-			return rows, 0, err
-		}
-		return job, true
-	}
-	pipeline := sched.NewPipeline(ctx, produce, arrow.RecordBatch.Release, sched.ReadAhead{Bytes: math.MaxInt64})
+	fill := func(_ context.Context, i int) (arrow.RecordBatch, error) { return shares[i]() }
+	pipeline := inOrder(ctx, len(shares), 0, fill, arrow.RecordBatch.Release)
 	defer pipeline.Close(ctx)
 	for {
 		rows, err := pipeline.Next(ctx)

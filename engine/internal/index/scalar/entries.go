@@ -2,14 +2,12 @@ package scalar
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"lance_go/engine/internal/column"
-	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/index"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/rowid"
@@ -23,8 +21,6 @@ type entries struct {
 	values arrow.Array
 	codes  []uint32 // the key of each id; nil if ids and keys go in step
 	ids    []uint64
-
-	byKey bool // the codes ascend
 
 	nulls     []uint64 // the ids whose key is null
 	nullLists []uint64
@@ -55,23 +51,13 @@ func (in *input) read(ctx context.Context, emit func(ctx context.Context, e *ent
 	})
 }
 
-// inputOf joins the pieces of a job's old segments and of its new rows.
-func (t *traits) inputOf(ctx context.Context, job *index.Job, piecesOf func(context.Context, index.Old) ([]piece, error)) (*input, error) {
+// inputOf returns a job's new rows.
+func (t *traits) inputOf(job *index.Job) (*input, error) {
 	domain, err := t.domain(job.Field)
 	if err != nil {
 		return nil, err
 	}
 	in := &input{domain: domain, rows: job.New.Len()}
-	for _, old := range job.Old {
-		pieces, err := piecesOf(ctx, old)
-		if errs.KindOf(err) == errs.Unsupported {
-			return nil, fmt.Errorf("%w: %w", index.ErrUnmergeable, err)
-		}
-		if err != nil {
-			return nil, err
-		}
-		in.pieces = append(in.pieces, pieces...)
-	}
 	entriesOf := domain.entriesOf
 	if t.info.OfLists {
 		entriesOf = domain.entriesOfLists
@@ -158,21 +144,25 @@ func (d Domain) entriesOfLists(values arrow.Array, ids []uint64, emit func(*entr
 	})
 }
 
-// translate brings the ids of an old segment up to date. It overwrites them.
+// translate brings the ids of an old B-tree up to date. It overwrites them.
 func (e *entries) translate(old index.Old) *entries {
-	isGone := func(id uint64) bool { return id == rowid.Gone }
-	for _, ids := range [][]uint64{e.ids, e.nulls, e.nullLists} {
-		old.Translate(ids)
-	}
-	e.nulls, e.nullLists = slices.DeleteFunc(e.nulls, isGone), slices.DeleteFunc(e.nullLists, isGone)
+	old.Translate(e.ids)
+	old.Translate(e.nulls)
+	e.nulls = slices.DeleteFunc(e.nulls, func(id uint64) bool { return id == rowid.Gone })
 	if slices.Contains(e.ids, rowid.Gone) {
-		rows := make([]uint32, 0, len(e.ids))
-		for row, id := range e.ids {
-			if !isGone(id) {
-				rows = append(rows, uint32(row))
-			}
-		}
-		e.keep(rows)
+		e.keep(liveRows(e.ids))
 	}
 	return e
+}
+
+// liveRows returns the positions of the ids that are not gone.
+func liveRows(ids []uint64) []uint32 {
+	rows, count := make([]uint32, len(ids)), 0
+	for row, id := range ids {
+		rows[count] = uint32(row)
+		if id != rowid.Gone {
+			count++
+		}
+	}
+	return rows[:count]
 }

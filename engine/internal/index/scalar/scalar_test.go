@@ -217,7 +217,7 @@ func TestLookUpsMatchAScanAfterABuildAndARemap(t *testing.T) {
 					}
 					if distinct > mostHashedKeys {
 						defer spill.SetBudget(spill.ProcessBudget())
-						spill.SetBudget(100_000) // Only the remap of words then fits.
+						spill.SetBudget(100_000)
 					}
 					segment := build(t, kind, rows)
 					checkRanges(t, kind, segment, rows, distinct)
@@ -235,6 +235,48 @@ func TestLookUpsMatchAScanAfterABuildAndARemap(t *testing.T) {
 					}
 					rows.values = rows.values[:len(rows.values)/2]
 					checkRanges(t, kind, segment, rows, distinct)
+				})
+			}
+		}
+	}
+}
+
+func TestLookUpsMatchAScanAfterAMerge(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 10))
+	for _, kind := range []index.Kind{BTree, Bitmap} {
+		for _, of := range []arrow.DataType{arrow.PrimitiveTypes.Int32, arrow.BinaryTypes.String} {
+			for _, distinct := range []int{3, 3 * mostHashedKeys} {
+				t.Run(fmt.Sprint(kind.Info().Type, of, distinct), func(t *testing.T) {
+					// Each part has keys from a range of its own. The first is the new rows.
+					all, old := numbers{of: of}, []index.Old(nil)
+					var fresh numbers
+					for i, size := range []int{20_000, 500, 3 * pieceRows, 0, 9000} {
+						rows, first := numbers{make([]int, size), of}, uint64(len(all.values))
+						low, width := random.IntN(distinct/2), 1+random.IntN(distinct/2+1)
+						for row := range rows.values {
+							rows.values[row] = low + random.IntN(width)
+							if random.IntN(50) == 0 {
+								rows.values[row] = -1
+							}
+						}
+						all.values = append(all.values, rows.values...)
+						if i == 0 {
+							fresh = rows
+							continue
+						}
+						old = append(old, index.Old{Segment: build(t, kind, rows), Translate: func(ids []uint64) {
+							for i := range ids {
+								ids[i] += first
+							}
+						}})
+					}
+					merged := build(t, kind, fresh, old...)
+					checkRanges(t, kind, merged, all, distinct)
+
+					const kept = 1<<16 + 5000
+					cut := index.Old{Segment: merged, Keeps: func(last uint64) bool { return last < kept }}
+					cut.Translate = rowid.MaskOfLive([]rowid.Extent{{Rows: kept}}).Erase
+					checkRanges(t, kind, build(t, kind, numbers{of: of}, cut), numbers{all.values[:kept], of}, distinct)
 				})
 			}
 		}

@@ -185,11 +185,11 @@ func (w *work) write(ctx context.Context, name string, b build) (*pb.IndexEntry,
 	wantsAddresses := !stable || b.kind.Info().Addresses
 	covered := b.fresh
 	for _, segment := range b.old {
-		translate, err := w.translator(ctx, segment, wantsAddresses, b.moved)
+		old, err := w.translated(ctx, segment, wantsAddresses, b.moved)
 		if err != nil {
 			return nil, err
 		}
-		job.Old, covered = append(job.Old, index.Old{Segment: segment.Segment, Translate: translate}), slices.Concat(covered, segment.Fragments)
+		job.Old, covered = append(job.Old, old), slices.Concat(covered, segment.Fragments)
 	}
 	format, err := schema.ParseFormat(w.snapshot.FileVersion())
 	if err != nil {
@@ -231,19 +231,25 @@ func bitmapOf(fragments []*table.Fragment) []byte {
 	return set.Bitmap()
 }
 
-// translator returns what drops a segment's stale ids, and turns the others into those of its successor.
-func (w *work) translator(ctx context.Context, segment *catalog.Segment, toAddresses bool, moved *rowid.Remap) (func([]uint64), error) {
+// translated returns a segment with what drops its stale ids, and turns the others into those of its successor.
+func (w *work) translated(ctx context.Context, segment *catalog.Segment, toAddresses bool, moved *rowid.Remap,
+) (index.Old, error) {
+	old := index.Old{Segment: segment.Segment}
 	live, err := segment.Mask(ctx)
 	if err != nil {
-		return nil, err
+		return old, err
 	}
 	var finder *rowid.Index
 	if toAddresses && !segment.HoldsAddresses {
 		if finder, err = w.snapshot.IDIndex(ctx); err != nil {
-			return nil, err
+			return old, err
 		}
 	}
-	return func(ids []uint64) {
+	old.Keeps = func(last uint64) bool {
+		fragment, _ := rowid.Split(last)
+		return finder == nil && !segment.Moves.Moved(fragment) && !moved.Moved(fragment) && live.AllowsAllUpTo(last)
+	}
+	old.Translate = func(ids []uint64) {
 		segment.Moves.Apply(ids)
 		live.Erase(ids)
 		for i := 0; finder != nil && i < len(ids); i++ {
@@ -255,5 +261,6 @@ func (w *work) translator(ctx context.Context, segment *catalog.Segment, toAddre
 		if toAddresses {
 			moved.Apply(ids)
 		}
-	}, nil
+	}
+	return old, nil
 }

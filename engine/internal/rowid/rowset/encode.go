@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"lance_go/engine/internal/mem"
+	"lance_go/engine/internal/rowid"
 )
 
 // Builder collects ids in any order, compressed as they come. The zero Builder is empty.
@@ -30,6 +31,38 @@ func (b *Builder) Add(ids []uint64) {
 		}
 		b.addBlockIn(&shared, len(ids), ids[0]&^0xFFFF, lows)
 		ids = ids[n:]
+	}
+}
+
+// AddSet adds a set's ids as translate changes them, but for those that become rowid.Gone. Where keeps is not nil and
+// says that those up to some id with the same high half stay, the builder shares the set's memory. AddBlock must not
+// follow, since it changes that memory.
+func (b *Builder) AddSet(s *Set, translate func(ids []uint64), keeps func(last uint64) bool) {
+	var ids []uint64
+	flush := func() {
+		translate(ids)
+		b.Add(slices.DeleteFunc(ids, func(id uint64) bool { return id == rowid.Gone }))
+	}
+	b.pieces = slices.Grow(b.pieces, len(s.containers))
+	for i := range s.containers {
+		c := &s.containers[i]
+		if keeps != nil && c.form != asRuns && keeps(c.base|uint64(c.last())) {
+			b.pieces, b.bytes = append(b.pieces, *c), b.bytes+int64(len(c.data))+int64(unsafe.Sizeof(*c))
+			continue
+		}
+		if ids == nil {
+			ids = mem.AllocOf[uint64](int(min(s.count, 1<<16)))[:0]
+		} else if len(ids)+int(c.count) > 1<<16 {
+			flush()
+			ids = ids[:0]
+		}
+		start := len(ids)
+		ids = ids[:start+int(c.count)]
+		fill(ids[start:], c)
+	}
+	if ids != nil {
+		flush()
+		mem.FreeOf(ids)
 	}
 }
 

@@ -275,11 +275,7 @@ func (s *Set) After(moves *rowid.Remap) *Set {
 		return s
 	}
 	var moved Builder
-	_ = s.Blocks(func(ids []uint64) error { // It fails only if this function does.
-		moves.Apply(ids)
-		moved.Add(slices.DeleteFunc(ids, func(id uint64) bool { return id == rowid.Gone }))
-		return nil
-	})
+	moved.AddSet(s, moves.Apply, nil)
 	return moved.Set()
 }
 
