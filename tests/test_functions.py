@@ -152,6 +152,8 @@ CALLS = r"""
     string_to_array(s, coded, 'a'); CAST(CAST(far AS float) AS string); degrees(f64); radians(f32)
     encode(u, 'hex'); encode(decode(encode(u, 'hex'), 'hex'), 'base64')
     replace(s, 'e', u); find_in_set(u, 'a,İé'); CAST(coded AS string); array_concat(a, big)
+    s LIKE concat('%', coded, '_', CAST(n AS string), '%'); u ILIKE concat(left(s, n), '%')
+    regexp_like(u, concat('\w', left(s, 3), '?'))
     array_union(a, big); array_except(a, big); flatten(make_array(big))
 """
 

@@ -35,9 +35,13 @@ type patterns[P any] struct {
 	arg      int
 	compile  func(string) (*P, error)
 
-	sources *column.Texts
-	recent  map[string]*P
+	sources     *column.Texts
+	recent      map[string]*P
+	recentBytes int
 }
+
+// A call keeps the compiled forms of so many patterns, and of more while their sources are no larger than this.
+const fewPatterns, mostRecentBytes = 32, 8 << 10
 
 func patternsOf[P any](args []Arg, i int, compile func(string) (*P, error)) (p patterns[P], err error) {
 	p = patterns[P]{arg: i, compile: compile}
@@ -63,7 +67,6 @@ func (p *patterns[P]) at(row int) (*P, error) {
 }
 
 func (p *patterns[P]) lookUp(source []byte) (*P, error) {
-	const mostRecent = 32
 	if compiled := p.recent[string(source)]; compiled != nil {
 		return compiled, nil
 	}
@@ -71,10 +74,11 @@ func (p *patterns[P]) lookUp(source []byte) (*P, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(p.recent) == mostRecent {
+	if len(p.recent) >= fewPatterns && p.recentBytes > mostRecentBytes {
 		clear(p.recent)
+		p.recentBytes = 0
 	}
-	p.recent[string(source)] = compiled
+	p.recent[string(source)], p.recentBytes = compiled, p.recentBytes+len(source)
 	return compiled, nil
 }
 
@@ -138,12 +142,12 @@ func resolveLike(ignoreCase bool) resolver {
 			return pattern.CompileLike(source, escape, ignoreCase)
 		})
 		return &Overload{Params: params, Result: boolean, Cost: 2 * rowCost, Run: func(c *Call) (arrow.Array, error) {
-			return like(c, likes.of(c))
+			return like(c, likes.of(c), escape, ignoreCase)
 		}}, err
 	}
 }
 
-func like(c *Call, likes *patterns[pattern.Like]) (arrow.Array, error) {
+func like(c *Call, likes *patterns[pattern.Like], escape rune, ignoreCase bool) (arrow.Array, error) {
 	var needles pattern.Needles
 	if likes.constant != nil {
 		needles = likes.constant.Needles
@@ -158,7 +162,14 @@ func like(c *Call, likes *patterns[pattern.Like]) (arrow.Array, error) {
 		return c.allRows(rows)
 	}
 	defer matcher.close()
+	isText := cast.ClassOf(c.Args[0].DataType()) == cast.Text
 	return keepMatches(c, rows, func(row int) (bool, error) {
+		// Where patterns are many, compiling one costs more than the worst that a short row can take without.
+		const mostSteps = 1 << 16
+		source := likes.sources.At(row)
+		if isText && len(likes.recent) >= fewPatterns && len(source)*len(s.At(row)) <= mostSteps {
+			return pattern.MatchesLike(s.At(row), source, escape, ignoreCase), nil
+		}
 		switch own, err := likes.at(row); {
 		case err != nil:
 			return false, err

@@ -16,8 +16,8 @@ type alphabet struct {
 	firsts  []rune // of each range of characters, ascending
 	classes []int  // of each range
 	ascii   [utf8.RuneSelf]uint8
-	plane   func() *[1 << 16]uint16 // the class of each character up to U+FFFF, which is nearly all text
-	words   []rune                  // the ranges of Unicode's \w, if the program has a \b that needs them
+	plane   func() []uint16 // the class of each character up to U+FFFF, which is nearly all text
+	words   []rune          // the ranges of Unicode's \w, if the program has a \b that needs them
 }
 
 // takenBy returns the first and last character of each range that an instruction takes.
@@ -70,11 +70,14 @@ func alphabetOf(program *syntax.Prog, asciiWords bool) *alphabet {
 	slices.Sort(a.firsts)
 	a.firsts = slices.Compact(a.firsts)
 	a.divide(sets)
-	for r := range a.ascii {
-		a.ascii[r] = uint8(a.search(rune(r)))
+	for r, i := 0, 0; r < len(a.ascii); r++ {
+		if i+1 < len(a.firsts) && int(a.firsts[i+1]) == r {
+			i++
+		}
+		a.ascii[r] = uint8(a.classes[i])
 	}
-	a.plane = sync.OnceValue(func() *[1 << 16]uint16 {
-		plane := new([1 << 16]uint16)
+	a.plane = sync.OnceValue(func() []uint16 {
+		plane := make([]uint16, 1<<16)
 		for i, first := range a.firsts {
 			end := len(plane)
 			if i+1 < len(a.firsts) {
@@ -92,25 +95,31 @@ func alphabetOf(program *syntax.Prog, asciiWords bool) *alphabet {
 // divide starts with one class, and lets each set split those that it has a part of.
 func (a *alphabet) divide(sets [][]rune) {
 	a.classes = make([]int, len(a.firsts))
-	count := 1
+	split := []int{0} // the latest class to be split off each
 	for _, set := range sets {
-		split := map[int]int{}
+		i, firstNew := 0, len(split)
 		for span := range slices.Chunk(set, 2) {
-			i, _ := slices.BinarySearch(a.firsts, span[0])
+			if i+1 < len(a.firsts) && a.firsts[i+1] == span[0] {
+				i++
+			} else {
+				i, _ = slices.BinarySearch(a.firsts, span[0])
+			}
 			for ; i < len(a.firsts) && a.firsts[i] <= span[1]; i++ {
-				if split[a.classes[i]] == 0 {
-					split[a.classes[i]], count = count, count+1
+				if class := a.classes[i]; split[class] < firstNew {
+					split[class] = len(split)
+					split = append(split, 0)
 				}
 				a.classes[i] = split[a.classes[i]]
 			}
 		}
 	}
-	numbers := map[int]int{} // They ascend with the characters, so those of ASCII fit a byte.
+	numbers := make([]int, len(split)) // From 1. They ascend with the characters, so those of ASCII fit a byte.
 	for i, class := range a.classes {
-		if _, known := numbers[class]; !known {
-			numbers[class], a.members = len(a.members), append(a.members, a.firsts[i])
+		if numbers[class] == 0 {
+			a.members = append(a.members, a.firsts[i])
+			numbers[class] = len(a.members)
 		}
-		a.classes[i] = numbers[class]
+		a.classes[i] = numbers[class] - 1
 	}
 }
 
@@ -167,7 +176,7 @@ func (a *alphabet) holds(inst *syntax.Inst, text []byte, at int) bool {
 	return syntax.EmptyOp(inst.Arg)&^syntax.EmptyOpContext(a.before(text, at), a.after(text, at)) == 0
 }
 
-// addLeads adds the bytes that may start a character of some ranges.
+// addLeads adds the bytes that may start a character of some ascending ranges.
 func addLeads(set *marks.Set, ranges []rune) {
 	lead := func(r rune) byte {
 		if r >= 0xD800 && r <= 0xDFFF { // These have no encoding.
@@ -177,14 +186,16 @@ func addLeads(set *marks.Set, ranges []rune) {
 		utf8.EncodeRune(encoded[:], r)
 		return encoded[0]
 	}
+	var covered rune // Those below have a first byte that is in the set.
 	for span := range slices.Chunk(ranges, 2) {
 		if span[0] < utf8.RuneSelf {
 			set.Add(byte(span[0]), byte(min(span[1], utf8.RuneSelf-1)))
 		}
 		if span[0] <= utf8.RuneError && utf8.RuneError <= span[1] { // So is any byte that is not UTF-8.
 			set.Add(utf8.RuneSelf, 0xFF)
-		} else if span[1] >= utf8.RuneSelf {
+		} else if span[1] >= max(utf8.RuneSelf, covered) {
 			set.Add(lead(max(span[0], utf8.RuneSelf)), lead(span[1]))
+			covered = span[1] | (1<<(6*(max(utf8.RuneLen(span[1]), 2)-1)) - 1) + 1
 		}
 	}
 }
@@ -211,9 +222,10 @@ func leadsOf(program *syntax.Prog) *marks.Set {
 	return leads
 }
 
-// decode returns the class and the size of a text's first character.
-func (a *alphabet) decode(plane *[1 << 16]uint16, text []byte) (class, size int) {
-	if len(text) >= 3 && text[0]-0xE1 < 0xED-0xE1 && text[1]&0xC0 == 0x80 && text[2]&0xC0 == 0x80 { // as Chinese is
+// decode returns the class and the size of a text's first character. The plane may be nil.
+func (a *alphabet) decode(plane []uint16, text []byte) (class, size int) {
+	isThreeBytes := len(text) >= 3 && text[0]-0xE1 < 0xED-0xE1 && text[1]&0xC0 == 0x80 && text[2]&0xC0 == 0x80
+	if isThreeBytes && len(plane) == 1<<16 { // as Chinese is
 		return int(plane[uint16(text[0])<<12|uint16(text[1]&63)<<6|uint16(text[2]&63)]), 3
 	}
 	r, size := utf8.DecodeRune(text)

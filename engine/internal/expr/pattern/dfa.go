@@ -48,6 +48,8 @@ type dfa struct {
 	opening *opening // what to skip to while no match has begun, if that pays
 	idle    move     // the state in which none has, after a space, if there is an opening
 
+	wideRuns int
+
 	seen    []bool
 	pending []uint32
 	key     []byte
@@ -231,9 +233,19 @@ func (d *dfa) run(current, stops move, text []byte, at, end int) (move, int, int
 	return current, at, end
 }
 
+// planeIfWorthIt is nil until much text beyond ASCII has come, since some expressions serve only one row.
+func (d *dfa) planeIfWorthIt() []uint16 {
+	const mostWithout = 2000
+	if d.wideRuns <= mostWithout {
+		d.wideRuns++
+		return nil
+	}
+	return d.plane()
+}
+
 // runWide is run for the other characters.
 func (d *dfa) runWide(current, stops move, text []byte, at, end int) (move, int, int) {
-	plane := d.plane()
+	plane := d.planeIfWorthIt()
 	for at < len(text) && text[at] >= utf8.RuneSelf {
 		class, size := d.decode(plane, text[at:])
 		next := d.step(current, class)
@@ -327,7 +339,7 @@ func (d *dfa) begin(text []byte, floor, end int, anyWillDo bool) int {
 			class = int(d.ascii[text[at-1]])
 		} else if at > 0 {
 			_, size = utf8.DecodeLastRune(text[:at])
-			class, _ = d.decode(d.plane(), text[at-size:at])
+			class, _ = d.decode(d.planeIfWorthIt(), text[at-size:at])
 		}
 		next := d.step(current, class)
 		if next&matched != 0 {

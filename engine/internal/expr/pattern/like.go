@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"lance_go/engine/internal/column"
@@ -45,6 +46,61 @@ func CompileLike(pattern string, escape rune, ignoreCase bool) (*Like, error) {
 		like.Needles = like.Regexp.Needles
 	}
 	return like, err
+}
+
+// MatchesLike tests a text against a pattern that is not compiled. Both are valid UTF-8. It takes time in proportion to
+// the product of their lengths.
+func MatchesLike(s, pattern []byte, escape rune, ignoreCase bool) bool {
+	var afterAny, retry []byte // what follows the last %, and the text that it was last tried on
+	for {
+		want, size := utf8.DecodeRune(pattern)
+		escaped := want == escape && size < len(pattern)
+		if escaped {
+			pattern = pattern[size:]
+			want, size = utf8.DecodeRune(pattern)
+		}
+		switch got, gotSize := utf8.DecodeRune(s); {
+		case size == 0 && gotSize == 0, want == '%' && !escaped && size == len(pattern):
+			return true
+		case want == '%' && !escaped:
+			pattern, afterAny, retry = pattern[size:], pattern[size:], s
+		case size > 0 && gotSize > 0 && (want == got || want == '_' && !escaped || ignoreCase && areCases(want, got)):
+			pattern, s = pattern[size:], s[gotSize:]
+		case len(retry) == 0:
+			return false
+		default:
+			retry = skipToStart(retry, afterAny[0], escape, ignoreCase)
+			pattern, s = afterAny, retry
+		}
+	}
+}
+
+// skipToStart drops a character, and all after it that cannot match the first byte of a pattern.
+func skipToStart(s []byte, first byte, escape rune, ignoreCase bool) []byte {
+	_, at := utf8.DecodeRune(s)
+	switch {
+	case first >= utf8.RuneSelf || first == '%' || first == '_' || rune(first) == escape:
+	case ignoreCase:
+		for at < len(s) && s[at]|0x20 != first|0x20 && s[at] < utf8.RuneSelf {
+			at++
+		}
+	default:
+		found := bytes.IndexByte(s[at:], first)
+		if found < 0 {
+			return nil
+		}
+		at += found
+	}
+	return s[at:]
+}
+
+func areCases(a, b rune) bool {
+	for other := unicode.SimpleFold(a); other != a; other = unicode.SimpleFold(other) {
+		if other == b {
+			return true
+		}
+	}
+	return false
 }
 
 // innerNeedle returns the longest piece between two %. One at either end is quicker to test in each row.

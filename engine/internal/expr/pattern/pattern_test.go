@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/require"
@@ -155,14 +156,14 @@ func TestManyStatesAndLongMatches(t *testing.T) {
 
 func TestLikeIsItsRegexp(t *testing.T) {
 	const rows = 40
-	random, pieces := rand.New(rand.NewPCG(5, 6)), strings.Fields("% % % _ a b ab s K é 中 -")
+	random, pieces := rand.New(rand.NewPCG(5, 6)), strings.Fields(`% % % _ a b ab s K é 中 - \- \%`)
 	for range 2000 {
 		source, ignoreCase := "", random.IntN(3) == 0
 		for range random.IntN(5) {
 			source += pieces[random.IntN(len(pieces))]
 		}
 		flags := map[bool]string{false: "(?s)^", true: "(?is)^"}[ignoreCase]
-		want := regexp.MustCompile(flags + strings.NewReplacer("%", ".*", "_", ".").Replace(source) + "$")
+		want := regexp.MustCompile(flags + strings.NewReplacer("%", ".*", "_", ".", `\%`, "%").Replace(source) + "$")
 		like, err := CompileLike(source, '\\', ignoreCase)
 		require.NoError(t, err)
 		a, texts := randomTexts(random, rows, false)
@@ -171,7 +172,9 @@ func TestLikeIsItsRegexp(t *testing.T) {
 			like.Keep(texts, rows, possible)
 		}
 		for row := range rows {
-			if text := texts.At(row); want.Match(text) != column.Bit(possible, row) {
+			text := texts.At(row)
+			if want.Match(text) != column.Bit(possible, row) ||
+				utf8.Valid(text) && want.Match(text) != MatchesLike(text, []byte(source), '\\', ignoreCase) {
 				t.Fatalf("%q LIKE %q, ignoring case: %v", text, source, ignoreCase)
 			}
 		}

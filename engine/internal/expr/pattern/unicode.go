@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 
 	"lance_go/engine/internal/errs"
 )
@@ -66,14 +67,21 @@ var classSources = sync.OnceValue(func() map[byte]string {
 		var members, others []byte
 		var next rune
 		for span := range slices.Chunk(ranges, 2) {
-			members = fmt.Appendf(members, `\x{%x}-\x{%x}`, span[0], span[1])
-			others, next = fmt.Appendf(others, `\x{%x}-\x{%x}`, next, span[0]-1), span[1]+1
+			members = appendRange(members, span[0], span[1])
+			others, next = appendRange(others, next, span[0]-1), span[1]+1
 		}
-		sources[letter] = string(members)
-		sources[letter-'a'+'A'] = fmt.Sprintf(`%s\x{%x}-\x{%x}`, others, next, unicode.MaxRune)
+		sources[letter], sources[letter-'a'+'A'] = string(members), string(appendRange(others, next, unicode.MaxRune))
 	}
 	return sources
 })
+
+// appendRange escapes only what it must, since an escape is slow to parse.
+func appendRange(source []byte, first, last rune) []byte {
+	if first < utf8.RuneSelf || !utf8.ValidRune(first) || !utf8.ValidRune(last) {
+		return fmt.Appendf(source, `\x{%x}-\x{%x}`, first, last)
+	}
+	return fmt.Appendf(source, "%c-%c", first, last)
+}
 
 // withUnicodeClasses spells out the classes of a valid expression.
 func withUnicodeClasses(source string) (string, error) {
