@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import duckdb
 import lance
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -162,6 +163,35 @@ def test_random_sql_agrees_with_duckdb(ds, table):
         where = Sql(seed).condition()
         wanted = database.execute(f"SELECT id FROM t WHERE {where} ORDER BY id").fetchall()
         assert ids(ds, where) == [key for (key,) in wanted], where
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+@pytest.mark.parametrize(
+    "kind", ["int8", "uint8", "int16", "uint32", "int32", "int64", "uint64", "string", "binary"]
+)
+def test_long_lists_of_members_agree_with_a_set(tmp_path, kind, indexed):
+    rng = random.Random(kind)
+    if "int" in kind:
+        edges = [sign * 2**bits for bits in (7, 8, 15, 31, 32, 62) for sign in (1, -1)]
+        pool = [*range(-40, 300), *edges, *(edge - 1 for edge in edges), 2**63 - 1, -(2**63)]
+        held = [value for value in pool if np.iinfo(kind).min <= value <= np.iinfo(kind).max]
+    else:
+        pool = held = [a + b for a in WORDS for b in [*WORDS, "\0"]]
+    values = [rng.choice([None, *held]) for _ in range(3000)]
+    table = pa.table({"id": range(len(values)), "x": pa.array(values, kind)})
+    ds = lance_go.write_dataset(table, tmp_path, max_rows_per_file=1100)
+    if indexed:
+        ds.create_scalar_index("x", "BTREE")
+    for count in 1, 2, 30, 400:
+        members = rng.choices(pool, k=count)
+        inside = [key for key, value in enumerate(values) if value in members]
+        outside = [key for key, value in enumerate(values) if value not in [None, *members]]
+        listed = ", ".join(
+            str(member) if "int" in kind else "'" + member.replace("'", "''") + "'"
+            for member in members
+        )
+        assert ids(ds, f"x IN ({listed})") == ids(ds, pc.field("x").isin(members)) == inside
+        assert ids(ds, f"x NOT IN ({listed})") == outside
 
 
 def random_expression(rng, depth=2):

@@ -208,7 +208,9 @@ func (b *binder) call(n *syntax.Node) (*Expr, error) {
 		return b.is(n)
 	case syntax.InSet:
 		return b.inSet(n)
-	case "in", "between", "like", "ilike", "~", "~*", syntax.Distinct, "=", "!=", "<", "<=", ">", ">=":
+	case "in":
+		return b.in(n)
+	case "between", "like", "ilike", "~", "~*", syntax.Distinct, "=", "!=", "<", "<=", ">", ">=":
 		return b.predicate(n)
 	}
 	if now := clockConstant(name, b.now); now != nil && len(n.Args) == 0 {

@@ -3,8 +3,6 @@ package expr
 import (
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
-
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/expr/cast"
@@ -233,14 +231,6 @@ func (b *binder) predicate(n *syntax.Node) (*Expr, error) {
 		return nil, err
 	}
 	switch n.Text {
-	case "in":
-		parts := make([]*Expr, len(args)-1)
-		for i, member := range args[1:] {
-			if parts[i], err = b.compare("=", args[0], member); err != nil {
-				return b.checked(n.Args[i+1], nil, err)
-			}
-		}
-		return anyOf(args[0], parts), nil
 	case "between":
 		low, err := b.compare(">=", args[0], args[1])
 		if err != nil {
@@ -258,22 +248,6 @@ func (b *binder) predicate(n *syntax.Node) (*Expr, error) {
 		return b.compare(n.Text, args[0], args[1])
 	}
 	return call(n.Text, b.met(args)...)
-}
-
-// anyOf is the OR of tests of one subject, whose sets fuse whatever its size.
-func anyOf(subject *Expr, parts []*Expr) *Expr {
-	var sets []cuts
-	rest := slices.DeleteFunc(parts, func(part *Expr) bool {
-		fused := part.op == Within && part.args[0] == subject
-		if fused {
-			sets = append(sets, part.set.cuts)
-		}
-		return fused
-	})
-	if sets != nil {
-		rest = append(rest, within(subject, union(sets)))
-	}
-	return junction(Or, rest)
 }
 
 func (b *binder) compare(operator string, left, right *Expr) (*Expr, error) {
@@ -304,39 +278,6 @@ func (b *binder) compare(operator string, left, right *Expr) (*Expr, error) {
 		operator = function.IEEE + operator
 	}
 	return call(operator, b.met([]*Expr{left, right})...)
-}
-
-// inSet binds pyarrow's is_in, which is never null, and finds NaN.
-func (b *binder) inSet(n *syntax.Node) (*Expr, error) {
-	subject, err := b.operand(n.Args[0])
-	if err != nil {
-		return nil, err
-	}
-	members, err := storable(n.Args[1].Value)
-	if err != nil {
-		return nil, err
-	}
-	if cast.Common(subject.typ, members.DataType()) == nil {
-		return nil, errs.Unsupported.Errorf("looking for %s in a set of %s is not built in", subject.typ,
-			members.DataType())
-	}
-	var parts []*Expr
-	for i := range members.Len() {
-		if member := constant(array.NewSlice(members, int64(i), int64(i+1))); !member.isNullConstant() && subject.class() != cast.Null {
-			part, err := setOf(subject, function.Equal, member, false)
-			if part == nil && err == nil {
-				part, err = call("=", subject, member)
-			}
-			if err != nil {
-				return nil, err
-			}
-			parts = append(parts, part)
-		}
-	}
-	if members.NullN() > 0 && n.Args[2].Text == "true" {
-		return junction(Or, []*Expr{anyOf(subject, parts), isNull(subject)}), nil
-	}
-	return junction(And, []*Expr{anyOf(subject, parts), not(isNull(subject))}), nil
 }
 
 // like makes a range of a pattern that only fixes the start, so that an index can serve it.
