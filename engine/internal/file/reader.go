@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"lance_go/engine/internal/cache"
 	"lance_go/engine/internal/column"
@@ -249,15 +250,24 @@ func (r *Reader) OpenFields(ctx context.Context, names []string) (*schema.Schema
 
 // Read returns some rows of the fields that OpenFields takes.
 func (r *Reader) Read(ctx context.Context, names []string, rows encoding.Rows) (arrow.RecordBatch, error) {
-	if rows.Len() > 0 && (rows.Start() < 0 || int64(rows.End()) > r.Rows()) {
-		return nil, errs.OutOfRange.Errorf("%s has %d rows, but row %d is wanted", r.location, r.Rows(), rows.End()-1)
-	}
-	chosen, opened, err := r.OpenFields(ctx, names)
+	chosen, arrays, err := r.ReadColumns(ctx, names, rows)
 	if err != nil {
 		return nil, err
 	}
-	arrays := make([]arrow.Array, len(opened))
 	defer column.Release(arrays)
+	return array.NewRecordBatch(chosen.Arrow(), arrays, int64(rows.Len())), nil
+}
+
+// ReadColumns is Read without the cost of a batch. The caller releases the arrays.
+func (r *Reader) ReadColumns(ctx context.Context, names []string, rows encoding.Rows) (*schema.Schema, []arrow.Array, error) {
+	if rows.Len() > 0 && (rows.Start() < 0 || int64(rows.End()) > r.Rows()) {
+		return nil, nil, errs.OutOfRange.Errorf("%s has %d rows, but row %d is wanted", r.location, r.Rows(), rows.End()-1)
+	}
+	chosen, opened, err := r.OpenFields(ctx, names)
+	if err != nil {
+		return nil, nil, err
+	}
+	arrays := make([]arrow.Array, len(opened))
 	err = sched.InTurn(sched.WithOperation(ctx), len(arrays), func(ctx context.Context, i int) error {
 		data, err := opened[i].Read(ctx, rows, false)
 		if err == nil {
@@ -266,10 +276,8 @@ func (r *Reader) Read(ctx context.Context, names []string, rows encoding.Rows) (
 		return err
 	})
 	if err != nil {
-		return nil, err
+		column.Release(arrays)
+		return nil, nil, err
 	}
-	return column.BuildBatch(chosen.Arrow(), rows.Len(), func(i int) (arrow.Array, error) {
-		arrays[i].Retain()
-		return arrays[i], nil
-	})
+	return chosen, arrays, nil
 }

@@ -80,7 +80,13 @@ func (t *tree) parse(columns []arrow.Array) error {
 		}
 		rowOf[number] = row
 	}
-	t.nulls, t.least, t.most = make([]uint32, len(numbers)), t.domain.newKeys(), t.domain.newKeys()
+	t.nulls, t.pages = make([]uint32, len(numbers)), make([]uint32, 0, len(numbers))
+	if columns[0].NullN()+columns[1].NullN() == 0 && slices.IsSorted(numbers) { // As in most: the columns will do as they are.
+		copy(t.nulls, nulls)
+		t.pages, t.least, t.most = append(t.pages, numbers...), least, most
+		return t.checkOrder()
+	}
+	t.least, t.most = t.domain.newKeys(), t.domain.newKeys()
 	reached := bottom
 	for number, row := range rowOf {
 		t.nulls[number] = nulls[row]
@@ -94,12 +100,18 @@ func (t *tree) parse(columns []arrow.Array) error {
 		if columns[0].IsValid(row) {
 			first = least.at(row)
 		}
-		if first.compare(reached) < 0 || most.at(row).compare(first) < 0 {
-			return errs.Corrupt.Errorf("page %d is out of order", number)
-		}
 		reached, t.pages = most.at(row), append(t.pages, uint32(number))
 		t.least.add(first)
 		t.most.add(reached)
+	}
+	return t.checkOrder()
+}
+
+func (t *tree) checkOrder() error {
+	for i, number := range t.pages {
+		if t.most.precedes(i, &t.least, i) || i > 0 && t.least.precedes(i, &t.most, i-1) {
+			return errs.Corrupt.Errorf("page %d is out of order", number)
+		}
 	}
 	return nil
 }
@@ -234,7 +246,7 @@ func (b *btree) search(ctx context.Context, segment *index.Segment, values value
 	comparisons := 0
 	for cut := 0; cut < len(s.values.cuts); cut += 2 {
 		first, some := t.most.search(s.values.cuts[cut])
-		end, more := t.least.search(s.values.cuts[cut+1])
+		end, more := t.least.searchNear(first, s.values.cuts[cut+1])
 		comparisons += some + more
 		s.certain += int64(max(end-first-2, 0)) * t.pageRows
 		for _, number := range t.pages[first:max(first, end)] {
@@ -261,29 +273,36 @@ func (s *treeSearch) Find(ctx context.Context) (index.Hits, error) {
 	if s.hits != nil {
 		return *s.hits, nil
 	}
-	pages := make([]*page, len(s.visits))
-	err := eachPart(ctx, len(pages), func(ctx context.Context, i int) (err error) {
-		pages[i], err = s.kind.page(ctx, s.segment, s.tree, s.visits[i].page)
-		return err
+	// Each visit has a list for its nulls, and one for each of its ranges.
+	firsts := make([]int, len(s.visits)+1)
+	for i, v := range s.visits {
+		firsts[i+1] = firsts[i] + 1 + (v.to-v.from)/2
+	}
+	lists := make([][]uint64, firsts[len(s.visits)])
+	err := eachPart(ctx, len(s.visits), func(ctx context.Context, i int) error {
+		return s.visit(ctx, s.visits[i], lists[firsts[i]:firsts[i+1]])
 	})
 	if err != nil {
 		return index.Hits{}, err
 	}
-	s.hits = &index.Hits{}
+	s.hits = &index.Hits{Lists: slices.DeleteFunc(lists, func(ids []uint64) bool { return len(ids) == 0 })}
+	return *s.hits, nil
+}
+
+func (s *treeSearch) visit(ctx context.Context, v visit, lists [][]uint64) error {
+	p, err := s.kind.page(ctx, s.segment, s.tree, v.page)
+	if err != nil {
+		return err
+	}
+	if s.values.null {
+		lists[0] = p.ids[:p.nulls]
+	}
 	comparisons := 0
-	for i, p := range pages {
-		if s.values.null && p.nulls > 0 {
-			s.hits.Lists = append(s.hits.Lists, p.ids[:p.nulls])
-		}
-		for cut := s.visits[i].from; cut < s.visits[i].to; cut += 2 {
-			first, some := p.keys.search(s.values.cuts[cut])
-			end, more := p.keys.search(s.values.cuts[cut+1])
-			comparisons += some + more
-			if first < end {
-				s.hits.Lists = append(s.hits.Lists, p.ids[p.nulls+first:p.nulls+end])
-			}
-		}
+	for i, cuts := 1, s.values.cuts[v.from:v.to]; len(cuts) > 0; i, cuts = i+1, cuts[2:] {
+		first, some := p.keys.search(cuts[0])
+		end, more := p.keys.searchNear(first, cuts[1])
+		lists[i], comparisons = p.ids[p.nulls+first:p.nulls+end], comparisons+some+more
 	}
 	index.Compared(ctx, comparisons)
-	return *s.hits, nil
+	return nil
 }

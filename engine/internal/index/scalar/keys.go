@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"math"
-	"math/bits"
 	"slices"
 	"sort"
 	"strings"
@@ -112,24 +111,48 @@ func pickOf[T any](values []T, positions []uint32) []T {
 
 // search returns how many of the keys, which ascend, are below a bound, and how many comparisons that took.
 func (k *keys) search(bound key) (below, comparisons int) {
-	if len(k.words) > 0 {
-		return searchWords(k.words, bound), bits.Len(uint(len(k.words)))
+	if len(k.words) == 0 {
+		return k.searchBetween(0, k.len(), bound)
 	}
-	below = sort.Search(k.len(), func(i int) bool { comparisons++; return k.at(i).compare(bound) >= 0 })
+	// Neighbouring numbers are mostly spread evenly, and a plain search would miss the cache at every step.
+	least, most := k.words[0], k.words[len(k.words)-1]
+	share := float64(min(max(bound.word, least), most)-least) / (float64(most-least) + 1)
+	return k.searchNear(int(share*float64(len(k.words))), bound)
+}
+
+// searchNear is search that widens from a guess at the answer.
+func (k *keys) searchNear(guess int, bound key) (below, comparisons int) {
+	isBelow := func(i int) bool { comparisons++; return k.isBelow(i, bound) }
+	low, high := guess, guess
+	for step := 4; low > 0 && !isBelow(low-1); step *= 4 {
+		low, high = max(low-step, 0), low-1
+	}
+	for step := 4; high >= guess && high < k.len() && isBelow(high); step *= 4 {
+		low, high = high+1, min(high+step, k.len())
+	}
+	below, more := k.searchBetween(low, high, bound)
+	return below, comparisons + more
+}
+
+// searchBetween is search for an answer that is known to lie from low to high.
+func (k *keys) searchBetween(low, high int, bound key) (below, comparisons int) {
+	below = low + sort.Search(high-low, func(i int) bool { comparisons++; return !k.isBelow(low+i, bound) })
 	return below, comparisons
 }
 
-// searchWords has no branch that depends on the words. There must be one.
-func searchWords(words []uint64, bound key) (below int) {
-	orEqual := uint64(min(len(bound.bytes), 1))
-	isBelow := func(i int) int {
-		_, borrow := bits.Sub64(words[i], bound.word, orEqual)
-		return int(borrow)
+func (k *keys) isBelow(i int, bound key) bool {
+	if k.offsets == nil {
+		return k.words[i] < bound.word || k.words[i] == bound.word && bound.bytes != ""
 	}
-	for size := len(words); size > 1; size -= size / 2 {
-		below += size / 2 & -isBelow(below+size/2-1)
+	return k.at(i).compare(bound) < 0
+}
+
+// precedes reports whether the i-th key is below the j-th of some others.
+func (k *keys) precedes(i int, others *keys, j int) bool {
+	if k.offsets == nil {
+		return k.words[i] < others.words[j]
 	}
-	return below + isBelow(below)
+	return k.at(i).bytes < others.at(j).bytes
 }
 
 func (k *keys) ascend() bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/encoding"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/file"
@@ -112,13 +113,13 @@ func (f *indexFile) check(ctx context.Context, name string, columns layout) erro
 	if err != nil {
 		return err
 	}
-	for column, want := range columns {
+	for wanted, want := range columns {
 		domain := f.domain
 		if want != nil {
 			domain, _ = DomainOf(want)
 		}
-		if field := found.Field(column); field == nil || !domain.Holds(field.Type) {
-			return errs.Corrupt.Errorf("%s has no column %s of type %s", name, column, domain.of)
+		if field := found.Field(wanted); field == nil || !domain.Holds(field.Type) {
+			return errs.Corrupt.Errorf("%s has no column %s of type %s", name, wanted, domain.of)
 		}
 	}
 	f.metadata = found.Metadata
@@ -130,12 +131,12 @@ func (f *indexFile) with(ctx context.Context, start, end int64, names []string, 
 	if start > end || end > f.Rows() || end-start > math.MaxInt32 {
 		return errs.Corrupt.Errorf("a file of %d rows cannot give rows %d to %d", f.Rows(), start, end)
 	}
-	batch, err := f.Read(ctx, names, encoding.Span(int(start), int(end)))
+	_, columns, err := f.ReadColumns(ctx, names, encoding.Span(int(start), int(end)))
 	if err != nil {
 		return err
 	}
-	defer batch.Release()
-	return use(batch.Columns())
+	defer column.Release(columns)
+	return use(columns)
 }
 
 // eachPart loads n parts. Those of a warm cache take far less time than waking a core, unless they are many.
