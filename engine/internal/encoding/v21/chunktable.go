@@ -1,7 +1,9 @@
 package v21
 
 import (
+	"bytes"
 	"math"
+	"math/bits"
 	"sort"
 
 	"lance_go/engine/internal/encoding"
@@ -19,8 +21,11 @@ type chunk struct {
 
 // chunkTable finds the chunks of a page. A take looks into one for each value, so it is kept small.
 type chunkTable struct {
-	starts       []chunkStart // and then the page's end
-	lists        []listChunk  // likewise; nil without lists
+	count int
+	// starts ends with the page's end. If all chunks but the last are alike, it is nil, and each has the size of the first.
+	starts       []chunkStart
+	first, end   chunkStart
+	lists        []listChunk // like starts; nil without lists
 	chunksPerRow float64
 }
 
@@ -40,25 +45,32 @@ func (t *chunkTable) read(stored []byte, width int, allSlots uint64, allBytes in
 	if allSlots > math.MaxUint32 || allBytes/8 > math.MaxUint32 {
 		return errs.Unsupported.Errorf("a page of %d values in %d bytes", allSlots, allBytes)
 	}
-	count := len(stored) / width
-	t.starts = make([]chunkStart, count+1)
-	var words, first, largest uint64
-	if width == 2 {
-		words, first, largest = addUp(t.starts[1:], mem.View[uint16](stored))
-	} else {
-		words, first, largest = addUp(t.starts[1:], mem.View[uint32](stored))
-	}
-	if count > 0 { // The last chunk has the slots left, whatever its word says.
-		before := first - 1<<(codec.Uint(stored[(count-1)*width:], width)&15)
-		if allSlots-before > mostChunkSlots {
+	if t.count = len(stored) / width; t.count == 0 {
+		if allSlots > 0 {
 			return errChunkTable
 		}
-		first, t.starts[count].row = allSlots, uint32(allSlots)
+		return nil
 	}
-	if first != allSlots || largest>>4 >= 1<<27 || words > uint64(allBytes/8) {
+	// The last chunk has the slots left, whatever its word says.
+	others, last := stored[:(t.count-1)*width], codec.Uint(stored[(t.count-1)*width:], width)
+	var words, slots, largest uint64
+	switch {
+	case len(others) == 0 || bytes.Equal(others[width:], others[:len(others)-width]):
+		largest = codec.Uint(stored, width)
+		t.first = chunkStart{uint32(largest>>4) + 1, 1 << (largest & 15)}
+		words, slots = uint64(t.count-1)*uint64(t.first.word), uint64(t.count-1)*uint64(t.first.row)
+	case width == 2:
+		t.starts = make([]chunkStart, t.count+1)
+		words, slots, largest = addUp(t.starts[1:t.count], mem.View[uint16](others))
+	default:
+		t.starts = make([]chunkStart, t.count+1)
+		words, slots, largest = addUp(t.starts[1:t.count], mem.View[uint32](others))
+	}
+	words += last>>4 + 1
+	if allSlots-slots > mostChunkSlots || max(largest, last)>>4 >= 1<<27 || words > uint64(allBytes/8) {
 		return errChunkTable
 	}
-	t.measure()
+	t.finish(chunkStart{uint32(words), uint32(allSlots)})
 	return nil
 }
 
@@ -71,36 +83,50 @@ func addUp[T uint16 | uint32](ends []chunkStart, entries []T) (words, slots, lar
 	return words, slots, largest
 }
 
-func (t *chunkTable) measure() {
-	last := max(len(t.starts)-2, 0)
-	t.chunksPerRow = float64(last) / float64(max(t.starts[last].row, 1))
+func (t *chunkTable) finish(end chunkStart) {
+	if t.end = end; t.starts != nil {
+		t.starts[t.count] = end
+	}
+	last := max(t.count-1, 0)
+	t.chunksPerRow = float64(last) / float64(max(t.start(last).row, 1))
+}
+
+// start takes the number of a chunk, or their count.
+func (t *chunkTable) start(i int) chunkStart {
+	switch {
+	case t.starts != nil:
+		return t.starts[i]
+	case i == t.count:
+		return t.end
+	}
+	return chunkStart{uint32(i) * t.first.word, uint32(i) * t.first.row}
 }
 
 func (t *chunkTable) readRowIndex(index []uint64, stride int) error {
-	count := len(t.starts) - 1
-	if stride < 2 || len(index) < stride*count {
+	if stride < 2 || len(index) < stride*t.count {
 		return errChunkTable
 	}
-	t.lists = make([]listChunk, count+1)
+	starts := make([]chunkStart, t.count+1)
+	t.lists = make([]listChunk, t.count+1)
 	rows := uint64(0)
-	for i := range count {
+	for i := range t.count {
 		ended, goesOn := min(index[i*stride], mostChunkSlots), index[i*stride+1] > 0
-		t.lists[i].slots, t.lists[i+1].continues = t.starts[i+1].row-t.starts[i].row, goesOn
-		t.starts[i].row = uint32(rows)
+		t.lists[i].slots, t.lists[i+1].continues = t.start(i+1).row-t.start(i).row, goesOn
+		starts[i] = chunkStart{t.start(i).word, uint32(rows)}
 		if rows += ended; ended == 0 && !goesOn {
 			return errChunkTable
 		}
 	}
-	if t.lists[count].continues || rows > math.MaxUint32 {
+	if t.lists[t.count].continues || rows > math.MaxUint32 {
 		return errChunkTable
 	}
-	t.starts[count].row = uint32(rows)
-	t.measure()
+	t.starts = starts
+	t.finish(chunkStart{t.end.word, uint32(rows)})
 	return nil
 }
 
-func (t *chunkTable) rows() int        { return int(t.starts[len(t.starts)-1].row) }
-func (t *chunkTable) storedBytes() int { return 8 * int(t.starts[len(t.starts)-1].word) }
+func (t *chunkTable) rows() int        { return int(t.end.row) }
+func (t *chunkTable) storedBytes() int { return 8 * int(t.end.word) }
 func (t *chunkTable) heldBytes() int   { return 8 * (len(t.starts) + len(t.lists)) }
 
 // endRow is one more than the last row that a chunk has a part of.
@@ -108,20 +134,22 @@ func (t *chunkTable) endRow(i int) int {
 	if t.lists != nil && t.lists[i+1].continues {
 		return int(t.starts[i+1].row) + 1
 	}
-	return int(t.starts[i+1].row)
+	return int(t.start(i + 1).row)
 }
 
 // find returns the first chunk that holds a part of a row. Chunks are mostly alike, so it starts
 // from a guess: a plain search would miss the cache at every step.
 func (t *chunkTable) find(row int) int {
-	count := len(t.starts) - 1
-	guess := min(int(float64(row)*t.chunksPerRow), count-1)
+	if t.starts == nil {
+		return min(row>>bits.TrailingZeros32(t.first.row), t.count-1)
+	}
+	guess := min(int(float64(row)*t.chunksPerRow), t.count-1)
 	low, high := guess, guess+1
 	for step := 1; low > 0 && t.endRow(low-1) > row; step *= 4 {
 		low, high = max(low-step, 0), low
 	}
 	for step := 1; t.endRow(high-1) <= row; step *= 4 {
-		low, high = high, min(high+step, count)
+		low, high = high, min(high+step, t.count)
 	}
 	return low + sort.Search(high-1-low, func(i int) bool { return t.endRow(low+i) > row })
 }
@@ -141,7 +169,7 @@ func (t *chunkTable) appendVisits(visits []visit, rows encoding.Rows) []visit {
 		if t.endRow(i) <= rows.Start() {
 			i = t.find(rows.Start())
 		}
-		start, next, endRow := t.starts[i], t.starts[i+1], t.endRow(i)
+		start, next, endRow := t.start(i), t.start(i+1), t.endRow(i)
 		c := chunk{offset: 8 * int(start.word), size: 8 * int(next.word-start.word), rows: endRow - int(start.row)}
 		if c.slots = c.rows; t.lists != nil {
 			c.slots, c.continues = int(t.lists[i].slots), t.lists[i].continues
