@@ -91,15 +91,21 @@ func (r Rows) Cut(row int) (below, rest Rows) {
 		return Span(r.start, row), Span(row, r.end)
 	}
 	picks, shift := r.list()
-	count := 1
-	if int(picks[1])+shift < row {
+	limit, count := uint32(row-shift), 1
+	switch {
+	case picks[1] >= limit:
+	case len(picks) > 8 && picks[8] >= limit: // These comparisons need not wait for each other.
+		next, bound := (*[6]uint32)(picks[2:]), int64(limit)
+		count = 2 - int((int64(next[0])-bound)>>63+(int64(next[1])-bound)>>63+(int64(next[2])-bound)>>63+
+			(int64(next[3])-bound)>>63+(int64(next[4])-bound)>>63+(int64(next[5])-bound)>>63)
+	default:
 		// Picks are mostly spread evenly, so a guess that is twice too far still spares most of the search.
 		end := min(row-r.start, len(picks))
 		guess := 2*int(float64(len(picks))*float64(row-r.start)/float64(r.end-r.start)) + 4
-		if guess < end && int(picks[guess])+shift >= row {
+		if guess < end && picks[guess] >= limit {
 			end = guess
 		}
-		count = countBelow(picks[:end], uint32(row-shift))
+		count = countBelow(picks[:end], limit)
 	}
 	return Picked(picks[:count], shift), Picked(picks[count:], shift)
 }

@@ -10,7 +10,7 @@ import (
 
 func TestRowsAgreeWithAList(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		picks := slices.Sorted(slices.Values(rapid.SliceOfDistinct(rapid.Uint32Range(0, 40), rapid.ID).Draw(t, "picks")))
+		picks := slices.Sorted(slices.Values(rapid.SliceOfNDistinct(rapid.Uint32Range(0, 40), rapid.IntRange(0, 12).Draw(t, "least"), -1, rapid.ID).Draw(t, "picks")))
 		shift, at := rapid.IntRange(0, 9).Draw(t, "shift"), rapid.IntRange(0, 50).Draw(t, "at")
 		var wantBelow, wantRest, inRuns []uint32
 		for _, pick := range picks {

@@ -51,21 +51,29 @@ func appendGroup(dst *values.Builder, group []byte, width int, rows encoding.Row
 		bitpack.Unpack(all[:], group, dst.Bits, width)
 		dst.AppendFixed(all[:], rows)
 		idleGroups.Put(all)
-	case dst.Bits == 64:
-		unpackEach[uint64](dst, group, width, rows)
-	case dst.Bits == 32:
-		unpackEach[uint32](dst, group, width, rows)
-	case dst.Bits == 16:
-		unpackEach[uint16](dst, group, width, rows)
 	default:
-		unpackEach[uint8](dst, group, width, rows)
+		appendEach(dst, group, 0, width, rows)
 	}
 }
 
-func unpackEach[T bitpack.Word](dst *values.Builder, group []byte, width int, rows encoding.Rows) {
-	out, words := mem.View[T](dst.Grow(rows.Len())), mem.View[T](group)
+// appendEach unpacks rows one by one, from a part of their group that begins at some byte.
+func appendEach(dst *values.Builder, part []byte, start, width int, rows encoding.Rows) {
+	switch dst.Bits {
+	case 64:
+		unpackEach[uint64](dst, part, start/8, width, rows)
+	case 32:
+		unpackEach[uint32](dst, part, start/4, width, rows)
+	case 16:
+		unpackEach[uint16](dst, part, start/2, width, rows)
+	default:
+		unpackEach[uint8](dst, part, start, width, rows)
+	}
+}
+
+func unpackEach[T bitpack.Word](dst *values.Builder, part []byte, firstWord, width int, rows encoding.Rows) {
+	out, words := mem.View[T](dst.Grow(rows.Len())), mem.View[T](part)
 	for i := range out {
-		out[i] = bitpack.At(words, dst.Bits, width, rows.At(i))
+		out[i] = bitpack.At(words, firstWord, dst.Bits, width, rows.At(i))
 	}
 }
 

@@ -1,6 +1,8 @@
 package codec
 
 import (
+	"encoding/binary"
+
 	"lance_go/engine/internal/encoding"
 	"lance_go/engine/internal/encoding/values"
 	"lance_go/engine/internal/errs"
@@ -33,7 +35,15 @@ func (c runs) Append(dst *values.Builder, buffers [][]byte, n int, rows encoding
 	}
 	out, next, end := dst.Grow(rows.Len()), 0, 0
 	for i := range rows.Len() {
-		for row := rows.At(i); end <= row; next++ {
+		row := rows.At(i)
+		for ; next+8 <= len(lengths); next += 8 {
+			further := end + sumOfBytes(binary.LittleEndian.Uint64(lengths[next:]))
+			if further > row {
+				break
+			}
+			end = further
+		}
+		for ; end <= row; next++ {
 			if next == len(lengths) {
 				return errFewRuns
 			}
@@ -42,6 +52,11 @@ func (c runs) Append(dst *values.Builder, buffers [][]byte, n int, rows encoding
 		copy(out[i*width:], stored[(next-1)*width:next*width])
 	}
 	return nil
+}
+
+func sumOfBytes(word uint64) int {
+	const even = 0x00FF00FF00FF00FF
+	return int((word&even + word>>8&even) * 0x0001000100010001 >> 48)
 }
 
 // runsBlock is the size of the values as a u64, then the two buffers of runs.

@@ -11,8 +11,8 @@ import (
 type Windowed interface {
 	// Window returns the bytes that hold some of n values, unless that would spare little.
 	Window(padded, n int, rows encoding.Rows) (window encoding.Extent, ok bool)
-	// AppendWindow appends the rows, given those bytes.
-	AppendWindow(dst *values.Builder, window []byte, padded int, rows encoding.Rows) error
+	// AppendWindow appends the rows, given those bytes and where they start.
+	AppendWindow(dst *values.Builder, window []byte, start, padded int, rows encoding.Rows) error
 }
 
 func (c flat) Window(padded, n int, rows encoding.Rows) (encoding.Extent, bool) {
@@ -21,7 +21,7 @@ func (c flat) Window(padded, n int, rows encoding.Rows) (encoding.Extent, bool) 
 	return window, 4*(rows.End()-rows.Start()) <= n && c.bits%8 == 0 && padded == (n*width+7)&^7
 }
 
-func (c flat) AppendWindow(dst *values.Builder, window []byte, _ int, rows encoding.Rows) error {
+func (c flat) AppendWindow(dst *values.Builder, window []byte, _, _ int, rows encoding.Rows) error {
 	if dst.Bits != c.bits {
 		return ErrMismatch
 	}
@@ -45,6 +45,9 @@ func (c packedInline) Window(padded, n int, rows encoding.Rows) (encoding.Extent
 // extent returns the bytes of a group that hold some rows. Those of neighbours mostly lie together.
 func (c packedInline) extent(width int, rows encoding.Rows) (start, end int) {
 	start, end = bitpack.Window(c.bits, width, rows.Start())
+	if lanes := bitpack.GroupSize / c.bits; rows.Start()^(rows.End()-1) < lanes { // They are in neighbouring words.
+		return start, end + (rows.End()-1-rows.Start())*c.bits/8
+	}
 	for i := 1; i < rows.Len(); i++ {
 		from, to := bitpack.Window(c.bits, width, rows.At(i))
 		start, end = min(start, from), max(end, to)
@@ -52,15 +55,10 @@ func (c packedInline) extent(width int, rows encoding.Rows) (start, end int) {
 	return start, end
 }
 
-func (c packedInline) AppendWindow(dst *values.Builder, window []byte, padded int, rows encoding.Rows) error {
+func (c packedInline) AppendWindow(dst *values.Builder, window []byte, start, padded int, rows encoding.Rows) error {
 	if dst.Bits != c.bits {
 		return ErrMismatch
 	}
-	width, out := padded/bitpack.PackedBytes(1), dst.Grow(rows.Len())
-	start, _ := c.extent(width, rows)
-	for i := range rows.Len() {
-		from, to := bitpack.Window(c.bits, width, rows.At(i))
-		bitpack.FromWindow(out[i*c.bits/8:][:c.bits/8], window[from-start:to-start], c.bits, width, rows.At(i))
-	}
+	appendEach(dst, window, start-c.bits/8, padded/bitpack.PackedBytes(1), rows)
 	return nil
 }

@@ -37,6 +37,9 @@ type nullableLayer struct {
 
 // NewShape reads a page's layers.
 func NewShape(layers []pb.Layer) (*Shape, error) {
+	if len(layers) == 1 && layers[0] == pb.Layer_ITEM {
+		return plainShape, nil
+	}
 	if len(layers) == 0 || len(layers) > schema.MaxDepth {
 		return nil, ErrBadLevels
 	}
@@ -61,6 +64,9 @@ func NewShape(layers []pb.Layer) (*Shape, error) {
 	s.MaxSlotDef = s.groupDefs[0]
 	return s, nil
 }
+
+// plainShape is that of most pages, which have neither lists nor nulls.
+var plainShape = &Shape{isList: []bool{false}, groupDefs: []uint16{0}}
 
 // HidesSlots reports whether a slot can lie under a null struct, and so hold anything.
 func (s *Shape) HidesSlots() bool {

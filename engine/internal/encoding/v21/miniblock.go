@@ -223,7 +223,7 @@ func (l *miniBlock) decode(out *output, p *part) error {
 		stored := fetched[:v.fetched.End-v.fetched.Start]
 		if fetched = fetched[len(stored):]; v.windowed {
 			out.nesting.Slots += v.wanted.Len()
-			err = l.windowed.AppendWindow(d.into, stored, v.size-plainHeader, v.wanted)
+			err = l.windowed.AppendWindow(d.into, stored, v.fetched.Start-plainHeader, v.size-plainHeader, v.wanted)
 		} else {
 			err = d.decode(&v.chunk, stored, v.wanted)
 		}

@@ -91,33 +91,16 @@ func Window(wordBits, width, i int) (start, end int) {
 	return start, start + wordBits/8
 }
 
-// FromWindow writes value i to out, given the bytes that Window names.
-func FromWindow(out, window []byte, wordBits, width, i int) {
-	_, shift, _ := locate(wordBits, width, i)
-	joined := func(low, high uint64) uint64 { return (low>>shift | high<<(wordBits-shift)) & (1<<width - 1) }
-	switch last := window[len(window)-wordBits/8:]; wordBits {
-	case 64:
-		binary.LittleEndian.PutUint64(out, joined(binary.LittleEndian.Uint64(window), binary.LittleEndian.Uint64(last)))
-	case 32:
-		value := joined(uint64(binary.LittleEndian.Uint32(window)), uint64(binary.LittleEndian.Uint32(last)))
-		binary.LittleEndian.PutUint32(out, uint32(value))
-	case 16:
-		value := joined(uint64(binary.LittleEndian.Uint16(window)), uint64(binary.LittleEndian.Uint16(last)))
-		binary.LittleEndian.PutUint16(out, uint16(value))
-	default:
-		out[0] = byte(joined(uint64(window[0]), uint64(last[0])))
-	}
-}
-
-// At returns value i of a group without unpacking the others.
-func At[T Word](packed []T, wordBits, width, i int) T {
+// At returns value i of a group without unpacking the others. Packed is the group from some word on, and must have the
+// value's Window.
+func At[T Word](packed []T, firstWord, wordBits, width, i int) T {
 	if width == 0 {
 		return 0
 	}
 	word, shift, lanes := locate(wordBits, width, i)
-	value := packed[word] >> shift
+	value := packed[word-firstWord] >> shift
 	if shift+width > wordBits {
-		value |= packed[word+lanes] << (wordBits - shift)
+		value |= packed[word-firstWord+lanes] << (wordBits - shift)
 	}
 	return value & (T(1)<<width - 1)
 }

@@ -40,11 +40,11 @@ func checkEveryWidth[T Word](t *testing.T, wordBits int) {
 			require.Equal(t, append(values, 99), got, "width %d of %d", width, wordBits)
 		}
 		for i, value := range values {
-			windowed := []T{0}
+			var windowed T
 			if start, end := Window(wordBits, width, i); width > 0 {
-				FromWindow(mem.Bytes(windowed), mem.Bytes(packed)[start:end], wordBits, width, i)
+				windowed = At(packed[8*start/wordBits:8*end/wordBits], 8*start/wordBits, wordBits, width, i)
 			}
-			if At(packed, wordBits, width, i) != value || windowed[0] != value {
+			if At(packed, 0, wordBits, width, i) != value || windowed != value {
 				t.Fatalf("value %d at width %d of %d", i, width, wordBits)
 			}
 		}
