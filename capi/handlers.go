@@ -141,6 +141,10 @@ var (
 	lastHandle atomic.Uint64
 )
 
+// Python gives sessions of the default sizes their handles, from here on, and the first use makes one. That spares each
+// opening of a table a call.
+const firstDefaultSession = 1 << 62
+
 func newHandle(object any) uint64 {
 	id := lastHandle.Add(1)
 	handles.Store(id, object)
@@ -148,7 +152,11 @@ func newHandle(object any) uint64 {
 }
 
 func lookUp[T any](id uint64) (T, error) {
-	object, _ := handles.Load(id)
+	object, found := handles.Load(id)
+	if !found && id >= firstDefaultSession {
+		session, _ := engine.NewSession(engine.SessionOptions{}) // Only a size can be wrong.
+		object, _ = handles.LoadOrStore(id, session)
+	}
 	typed, ok := object.(T)
 	if !ok {
 		return typed, host.Errorf(engine.ErrInvalid, "this object has been closed (handle %d is no %T)", id, typed)

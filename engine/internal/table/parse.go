@@ -2,8 +2,6 @@ package table
 
 import (
 	"bytes"
-	"unicode/utf8"
-	"unsafe"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -15,7 +13,7 @@ const manifestFragments = 2
 
 // The tags of the fields: each is a number and a wire type.
 const (
-	fragmentTag = manifestFragments<<3 | pb.Delimited
+	fieldTag, fragmentTag = 1<<3 | pb.Delimited, manifestFragments<<3 | pb.Delimited
 
 	fragmentID, fragmentFile, fragmentDeletions = 1<<3 | pb.Varint, 2<<3 | pb.Delimited, 3<<3 | pb.Delimited
 	fragmentRows, fragmentRowIDs                = 4<<3 | pb.Varint, 5<<3 | pb.Delimited
@@ -26,11 +24,12 @@ const (
 	fileSize, fileMetadataSize          = 6<<3 | pb.Varint, 8<<3 | pb.Varint
 )
 
-// parseWhole is proto.Unmarshal, several times faster, and keeps data. The fragments are nearly all of a manifest:
-// it parses the usual ones by hand, into shared blocks, and leaves any other to the library.
+// parseWhole is proto.Unmarshal, several times faster, and keeps data. Fields and fragments are nearly all of a
+// manifest: it parses the usual ones by hand, fragments into shared blocks, and leaves any other to the library.
 func parseWhole(data []byte, manifest *pb.Manifest) error {
 	var (
 		parser    fragmentParser
+		columns   []*pb.Field
 		fragments []*pb.Fragment
 		rest      []byte
 	)
@@ -38,6 +37,16 @@ func parseWhole(data []byte, manifest *pb.Manifest) error {
 		start := fields.Rest
 		if !fields.Next() {
 			return proto.Unmarshal(data, manifest)
+		}
+		if fields.Tag == fieldTag {
+			field := new(pb.Field)
+			if !parseField(fields.Bytes, field) {
+				if err := proto.Unmarshal(fields.Bytes, field); err != nil {
+					return err
+				}
+			}
+			columns = append(columns, field)
+			continue
 		}
 		if fields.Tag != fragmentTag {
 			rest = append(rest, start[:len(start)-len(fields.Rest)]...)
@@ -57,7 +66,7 @@ func parseWhole(data []byte, manifest *pb.Manifest) error {
 		fragments = append(fragments, fragment)
 	}
 	err := proto.Unmarshal(rest, manifest)
-	manifest.Fragments = fragments
+	manifest.Fields, manifest.Fragments = columns, fragments
 	return err
 }
 
@@ -120,7 +129,7 @@ func (p *fragmentParser) file(data []byte, file *pb.DataFile, place int) bool {
 	for ok && fields.Next() {
 		switch fields.Tag {
 		case filePath:
-			file.Path, ok = unsafe.String(unsafe.SliceData(fields.Bytes), len(fields.Bytes)), utf8.Valid(fields.Bytes)
+			file.Path, ok = sharedText(fields.Bytes)
 		case fileFieldIDs:
 			ok = p.fieldIDs[place].parse(fields.Bytes, &file.FieldIds)
 		case fileColumns:

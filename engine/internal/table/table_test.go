@@ -35,6 +35,9 @@ func sampleManifest(version uint64, fragments int) *pb.Manifest {
 
 func variedManifest() *pb.Manifest {
 	manifest := sampleManifest(1, 4)
+	manifest.Fields = append(manifest.Fields,
+		&pb.Field{Name: "名", Id: 1, ParentId: -1, LogicalType: "string", Nullable: true, OldEncoding: 2, Metadata: map[string][]byte{"k": {0xFF}, "": nil}},
+		&pb.Field{Name: "key", Id: 2, ParentId: -1, LogicalType: "int8", Metadata: map[string][]byte{"k": {1}}, PrimaryKey: true})
 	fragments := manifest.Fragments
 	fragments[0].RowIds, fragments[0].CreatedAt = rowid.EncodeRange(5, 1000), rowid.EncodeVersion(1, 1000)
 	fragments[1] = WithInlineDeletions(fragments[1], rowid.DeletionsOf([]uint32{7}))

@@ -47,7 +47,10 @@ class Session:
 
     def _open(self, **bounds: int | None) -> None:
         self._bounds = {name: bound for name, bound in bounds.items() if bound is not None}
-        self._handle = native.Handle(native.call("session.new", None, self._bounds or None))
+        if self._bounds:
+            self._handle = native.Handle(native.call("session.new", None, self._bounds))
+        else:
+            self._handle = native.default_session()
 
     def _as_option(self) -> native.Handle:
         if self._handle.inherited:

@@ -23,6 +23,7 @@ Server: TypeAlias = "Callable[[Any, pa.RecordBatch | None], Any]"
 _PATIENCE = 0.5
 
 _idle_frames: list[Frame] = []
+_decode = json.JSONDecoder().raw_decode  # json.loads would first guess the encoding
 _import_batch, _table_of = pa.RecordBatch._import_from_c, pa.Table.from_batches
 
 
@@ -193,7 +194,7 @@ class Job:
     def _read_text(self, address: int, size: int) -> Any:
         text = loader.read_bytes(address, size)
         self.library.free(self._frame.address)
-        reply = json.loads(text)
+        reply = _decode(text.decode())[0]
         if "events" in reply:
             events.deliver(reply["events"])
         return reply

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import importlib.machinery
+import itertools
 import os
 import re
 import threading
@@ -26,6 +27,7 @@ from .wire import Handle, arrow_value, schema_of
 __all__ = ["Handle", "Source", "arrow_value", "batches", "call", "reader", "schema_of", "table"]
 
 _ORPHAN_POLL_SECONDS = 0.2
+_default_sessions = itertools.count(1 << 62)  # from capi's firstDefaultSession
 _UNDECODED = re.compile("[\ud800-\udfff]")  # how Python keeps bytes that are not UTF-8
 
 
@@ -91,6 +93,12 @@ def call(
         while job.running:
             job.step()
         return job.value
+
+
+def default_session() -> Handle:
+    """Name a new session of the default sizes, which the engine makes when it is first used."""
+    _library()
+    return Handle(next(_default_sessions))
 
 
 def table(

@@ -72,6 +72,8 @@ def schema_of(number: int) -> pa.Schema:
 def _plain(value: Any) -> Any:
     if isinstance(value, Handle):
         return value.checked()
+    if hasattr(value, "_as_option"):
+        return value._as_option()
     if isinstance(value, (bytes, bytearray, memoryview, pa.Buffer)):
         return base64.b64encode(memoryview(value)).decode()
     if isinstance(value, (pa.Schema, pa.RecordBatch, pa.Array)):
@@ -84,8 +86,6 @@ def _plain(value: Any) -> Any:
         return list(value)
     if hasattr(value, "tolist"):  # numpy's numbers and arrays
         return value.tolist()
-    if hasattr(value, "_as_option"):
-        return value._as_option()
     raise TypeError(f"an argument cannot be of type {type(value).__name__}")
 
 
