@@ -50,8 +50,8 @@ type entry struct {
 }
 
 type load struct {
-	done  chan struct{}
-	value any // nil if the load failed
+	done  chan struct{} // made for the first who waits
+	value any           // nil if the load failed
 }
 
 // New returns an empty cache. With either bound at 0 it keeps nothing.
@@ -110,10 +110,13 @@ func (c *Cache) lookUp(key Key) (value any, pending *load, ours bool) {
 	}
 	if pending, ok := c.loading[key]; ok {
 		c.hits.Add(1)
+		if pending.done == nil {
+			pending.done = make(chan struct{})
+		}
 		return nil, pending, false
 	}
 	c.stats.Misses++
-	pending = &load{done: make(chan struct{})}
+	pending = &load{}
 	c.loading[key] = pending
 	return nil, pending, true
 }
@@ -154,7 +157,9 @@ func (c *Cache) finish(ctx context.Context, key Key, pending *load, bytes int64)
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	delete(c.loading, key)
-	close(pending.done)
+	if pending.done != nil {
+		close(pending.done)
+	}
 	if pending.value == nil || bytes > c.maxBytes || c.maxEntries == 0 {
 		return
 	}

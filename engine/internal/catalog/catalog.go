@@ -4,6 +4,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -227,10 +228,16 @@ func (s *Segment) parse() error {
 // edition is a digest of what differs between two builds that were given one UUID, and stays as a table changes.
 func (s *Segment) edition() uint64 {
 	entry := s.Entry
-	facts := fmt.Append(nil, entry.GetCreatedAtMillis(), entry.TableVersion, entry.FieldIds, entry.GetIndexVersion())
+	facts := make([]byte, 0, 256)
+	for _, number := range [...]uint64{entry.GetCreatedAtMillis(), entry.TableVersion, uint64(entry.GetIndexVersion())} {
+		facts = binary.AppendUvarint(facts, number)
+	}
+	for _, id := range entry.FieldIds {
+		facts = binary.AppendVarint(facts, int64(id))
+	}
 	facts = append(append(facts, entry.Details.GetTypeUrl()...), entry.Details.GetValue()...)
 	for _, file := range entry.Files {
-		facts = fmt.Append(facts, file.Name, file.Size)
+		facts = binary.AppendUvarint(append(facts, file.Name...), file.Size)
 	}
 	if entry.CreatedAtMillis == nil {
 		// All of the above may repeat in a table that is made again in place. The names of data files do not.

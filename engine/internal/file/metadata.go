@@ -98,11 +98,13 @@ func readMetadata(ctx context.Context, object store.Object, remote bool) (*metad
 	}
 	// What the descriptor is likely to need comes along, since it lies just before.
 	if missing := guessed.Offset - int(start); missing > 0 {
-		before := make([]byte, min(guessed.Offset, missing+guess), missing+guess+guessed.Size)
-		if err := object.Read(ctx, store.Range{Offset: int64(guessed.Offset - len(before)), Into: before}); err != nil {
+		before := min(guessed.Offset, missing+guess)
+		m.tail = mem.Alloc(before + guessed.Size)
+		defer mem.Free(m.tail)
+		copy(m.tail[before:], loaded[0])
+		if err := object.Read(ctx, store.Range{Offset: int64(guessed.Offset - before), Into: m.tail[:before]}); err != nil {
 			return nil, err
 		}
-		m.tail = append(before, m.tail...)
 	}
 	if m.globalBuffers, err = m.table(words[2], counts[0]); err != nil {
 		return nil, err
@@ -212,10 +214,16 @@ func (m *metadata) pages(column int) ([]encoding.Page, error) {
 	if pages := c.pages.Load(); pages != nil {
 		return *pages, nil
 	}
-	var pages []encoding.Page
-	first, fields := 0, pb.Fields{Rest: c.stored}
+	const pageField = 2
+	count := 0
+	for fields := (pb.Fields{Rest: c.stored}); fields.Next(); {
+		if fields.Number() == pageField && len(fields.Bytes) > 0 {
+			count++
+		}
+	}
+	pages, first, fields := make([]encoding.Page, 0, count), 0, pb.Fields{Rest: c.stored}
 	for fields.Next() {
-		if fields.Number() != 2 {
+		if fields.Number() != pageField {
 			continue
 		}
 		page, err := m.parsePage(fields.Bytes)

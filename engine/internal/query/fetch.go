@@ -35,17 +35,22 @@ func (n *fetchNode) open(ctx context.Context) (operator, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, rowBytes := int64(len(found.addresses)), n.rowBytes(found)
-	if rows*max(rowBytes, 8) > min(briefFetchBytes, n.aheadBytes) || n.snapshot.Remote() {
-		return n.fetching(ctx, found), nil
+	return n.fetchAll(ctx, found)
+}
+
+// fetchAll is fetching for a caller that is about to ask for the first batch.
+func (r *reading) fetchAll(ctx context.Context, found hits) (operator, error) {
+	rows, rowBytes := int64(len(found.addresses)), r.rowBytes(found)
+	if rows*max(rowBytes, 8) > min(briefFetchBytes, r.aheadBytes) || r.snapshot.Remote() {
+		return r.fetching(ctx, found), nil
 	}
 	// One job would do all of it, on this goroutine, so it needs no pipeline.
-	whole := &piped{schema: n.projection.schema, ctx: sched.Detach(ctx), cleanUp: found.release}
+	whole := &piped{schema: r.projection.schema, ctx: sched.Detach(ctx), cleanUp: found.release}
 	if rows == 0 {
 		return whole, nil
 	}
-	err = sched.Compute(ctx, func(ctx context.Context) (err error) {
-		whole.current, _, err = n.fetchPortion(ctx, found, 0, rows, rowBytes)
+	err := sched.Compute(ctx, func(ctx context.Context) (err error) {
+		whole.current, _, err = r.fetchPortion(ctx, found, 0, rows, rowBytes)
 		return err
 	})
 	if err != nil {

@@ -86,7 +86,7 @@ func (s *scope) projectAgain(columns []Column, keepJSONB bool) (*projection, err
 
 func (s *scope) project(columns []Column, keepJSONB bool) (*projection, error) {
 	p, fields := &projection{outputs: make([]output, len(columns))}, make([]arrow.Field, len(columns))
-	var wanted needs
+	wanted := needs{make([]int, 0, len(columns)), make(map[int][][]string, len(columns))}
 	for i, c := range columns {
 		out := &p.outputs[i]
 		if err := s.bindColumn(c, out, &wanted); err != nil {

@@ -65,7 +65,7 @@ func (s *scanNode) open(ctx context.Context) (operator, error) {
 		return nil, err
 	}
 	if known.any() && known.most() <= min(scatteredPieceRows, s.batchRows) && s.batchBytes == 0 && s.knowsItsRows() {
-		return s.fetchFew(ctx, known), nil
+		return s.fetchFew(ctx, known)
 	}
 	c := newCutter(s, s.fragments, known)
 	ctx = c.limitCaching(ctx)
@@ -74,7 +74,7 @@ func (s *scanNode) open(ctx context.Context) (operator, error) {
 }
 
 // fetchFew reads the candidates as a take does, which makes one batch of them and not one for each fragment.
-func (s *scanNode) fetchFew(ctx context.Context, known candidates) operator {
+func (s *scanNode) fetchFew(ctx context.Context, known candidates) (operator, error) {
 	addresses := make([]uint64, 0, known.most())
 	for _, f := range s.fragments {
 		offsets, _, _ := known.of(f)
@@ -84,7 +84,7 @@ func (s *scanNode) fetchFew(ctx context.Context, known candidates) operator {
 	}
 	start, end := s.window.of(int64(len(addresses)))
 	s.countScanned(end - start)
-	return s.fetching(ctx, hits{addresses: addresses[start:end]})
+	return s.fetchAll(ctx, hits{addresses: addresses[start:end]})
 }
 
 // match is the rows of one piece that pass the filter.

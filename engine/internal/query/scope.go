@@ -133,8 +133,15 @@ func (n *needs) add(column int, path []string) {
 	if n.paths[column] == nil {
 		n.order = append(n.order, column)
 	}
-	n.paths[column] = append(n.paths[column], path)
+	if len(path) == 0 {
+		n.paths[column] = wholeColumn
+	} else {
+		n.paths[column] = append(n.paths[column], path)
+	}
 }
+
+// wholeColumn has no spare capacity, so appending to it copies.
+var wholeColumn = [][]string{nil}
 
 func (n *needs) addRefs(e *expr.Expr) {
 	for _, ref := range e.Refs() {

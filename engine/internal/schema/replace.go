@@ -52,18 +52,18 @@ func BlobDescription(f *Field) *Field {
 	if len(f.Metadata) == 0 {
 		return nil
 	}
-	described := Field{
-		ID: f.ID, Name: f.Name, LogicalType: "struct", Nullable: f.Nullable, Metadata: f.Metadata, Type: BlobV1Description,
-		carried: f.carried,
-	}
+	description, metadata := BlobV1Description, f.Metadata
 	switch members, _ := f.Type.(*arrow.StructType); {
 	case f.IsBlobV1():
 	case f.IsBlobV2() || members != nil && members.NumFields() == 0 && f.Metadata[BlobKey] != "": // The latter in a file's own schema.
-		described.Type, described.Metadata = BlobV2Description, map[string]string{BlobKey: "true", PackedKey: "true"}
+		description, metadata = BlobV2Description, map[string]string{BlobKey: "true", PackedKey: "true"}
 	default:
 		return nil
 	}
-	return &described
+	return &Field{
+		ID: f.ID, Name: f.Name, LogicalType: "struct", Nullable: f.Nullable, Metadata: metadata, Type: description,
+		carried: f.carried,
+	}
 }
 
 // Where a blob of the second generation keeps its bytes: the kind in its description.
