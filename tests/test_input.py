@@ -136,3 +136,11 @@ def test_one_row_is_not_taken_for_columns(value):
     for write in ds.insert, lambda row: lance.write_dataset(row, "memory://"):
         with pytest.raises(TypeError, match="'text' is a single"):
             write({"text": value})
+
+
+@pytest.mark.parametrize("count", [0, 1, 63, 64, 65, 128, 300])
+def test_a_stream_of_small_batches_arrives_whole_and_in_order(tmp_path, count):
+    schema = pa.schema([("n", pa.int64())])
+    batches = [pa.record_batch([[n] * (n % 3)], schema=schema) for n in range(count)]
+    dataset = lance.write_dataset(iter(batches), tmp_path, schema=schema)
+    assert dataset.to_table() == pa.Table.from_batches(batches, schema)

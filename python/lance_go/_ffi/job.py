@@ -22,6 +22,9 @@ Server: TypeAlias = "Callable[[Any, pa.RecordBatch | None], Any]"
 # How long Ctrl-C waits for cancelled work to tidy up, before leaving that to the background.
 _PATIENCE = 0.5
 
+# A step costs more than writing a small batch, so those that a stream has ready cross together.
+_STEP_BYTES, _STEP_SECONDS = 1 << 20, 0.001
+
 _idle_frames: list[Frame] = []
 _decode = json.JSONDecoder().raw_decode  # json.loads would first guess the encoding
 _import_batch, _table_of = pa.RecordBatch._import_from_c, pa.Table.from_batches
@@ -52,6 +55,26 @@ def _idle_frame() -> Frame:
         return _idle_frames.pop()
     except IndexError:
         return Frame()
+
+
+def _next_batches(stream: Iterator[pa.RecordBatch]) -> tuple[list[pa.RecordBatch], bool]:
+    """Return the batches for one step, and whether the stream has ended."""
+    batches: list[pa.RecordBatch] = []
+    most, deadline = 0, time.monotonic() + _STEP_SECONDS
+    for batch in stream:
+        batches.append(batch)
+        # Measuring is slow, so the first batch stands for the others.
+        most = most or min(_STEP_BYTES // (_size_of(batch) + 1) + 1, loader.FRAME_BATCHES)
+        if len(batches) == most or time.monotonic() > deadline:
+            return batches, False
+    return batches, True
+
+
+def _size_of(batch: pa.RecordBatch) -> int:
+    try:
+        return int(batch.nbytes)
+    except pa.ArrowException:  # Older pyarrow cannot measure a slice of views.
+        return int(batch.get_total_buffer_size())
 
 
 def collect(
@@ -170,18 +193,17 @@ class Job:
 
     def _put_input(self) -> None:
         if self._input_left is None:
-            batch = next(self._input, None)
-            batches, last = ([], True) if batch is None else ([batch], False)
+            batches, last = _next_batches(self._input)
         else:
             count = min(self._input_left, loader.FRAME_BATCHES)
             self._input_left -= count
             batches, last = [next(self._input) for _ in range(count)], self._input_left == 0
+        promised = self._input_schema
         for batch in batches:
             # The engine reads the buffers by the schema, so a wrong one would be read past its end.
-            if batch.schema.types != self._input_schema.types:
+            if not batch.schema.equals(promised) and batch.schema.types != promised.types:
                 raise ValueError(
-                    f"a batch has the schema\n{batch.schema}\nbut its source promised\n"
-                    f"{self._input_schema}"
+                    f"a batch has the schema\n{batch.schema}\nbut its source promised\n{promised}"
                 )
         self._put([batch for batch in batches if batch.num_rows])
         self._input_flag = loader.LAST_INPUT if last else 0
