@@ -16,6 +16,8 @@ const (
 	sweepInterval = 1500 * time.Millisecond
 	// With more than this waiting in the classes, they are emptied before the heap maps more.
 	hoardLimit = 16 << 20
+	// Emptying them costs less than the page faults of a block of this size.
+	largeBlock = 1 << 20
 )
 
 // classSize rounds up: to a power of two below a page, and then to whole pages in eight steps a doubling.
@@ -144,7 +146,7 @@ func (p *blockPool) pages(size int) []byte {
 	if block := p.heap.reuse(size); block != nil {
 		return block
 	}
-	if p.heap.lent.Load()-Outstanding() > hoardLimit {
+	if hoard := p.heap.lent.Load() - Outstanding(); hoard > hoardLimit || size >= largeBlock && hoard >= int64(size) {
 		p.evict(true)
 	}
 	return p.heap.alloc(size)
