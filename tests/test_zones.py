@@ -102,6 +102,23 @@ def test_nans_zeros_and_infinities_are_found(tmp_path, kind):
     assert ids(ours, "x > 100") == [5, 3 * ZONE + 5, ROWS - 1]
 
 
+@pytest.mark.parametrize("count", [40, 3000, 30_000])
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_binary()])
+def test_dictionaries_of_any_size_skip(tmp_path, count, kind):
+    rng = np.random.default_rng(0)
+    names = [f"顾客/{'ab'[2 * n // count] * 12}/{n:05}{'x' * (n % 3)}" for n in range(count)]
+    order = rng.permutation(count)
+    keys = pa.array(np.argsort(order)[NUMBERS * count // ROWS], mask=rng.random(ROWS) < 0.1)
+    coded = pa.DictionaryArray.from_arrays(keys, pa.array(names).cast(kind).take(order))
+    dataset = lance_go.write_dataset(pa.table({"id": NUMBERS, "c": coded}), tmp_path)
+    plain, field = pa.table({"id": NUMBERS, "c": coded.dictionary_decode()}), pc.field("c")
+    for start in range(0, ROWS, ZONE):
+        for value in pc.min_max(plain["c"][start : start + ZONE]).values():
+            for condition in field == value, field > value, field < value:
+                assert ids(dataset, condition) == plain.filter(condition)["id"].to_pylist()
+            assert skipped(dataset, field == value) >= 2 * ZONE
+
+
 def test_awkward_text_is_found(tmp_path):
     long = "长".encode() * 40
     groups = [

@@ -21,9 +21,8 @@ func Keys(a *array.Dictionary) []uint32 {
 	}
 	if validity := s.validity(); validity != nil {
 		for i := range keys {
-			if !Bit(validity, s.first+i) {
-				keys[i] = 0
-			}
+			at := s.first + i
+			keys[i] *= uint32(validity[at>>3] >> (at & 7) & 1)
 		}
 	}
 	return keys

@@ -24,14 +24,18 @@ func main() {
 	lanes("lanes8", build.VPCMPGTB, byExtremes(build.VPMINSB, build.VPMAXSB))
 	lanes("lanes16", build.VPCMPGTW, byExtremes(build.VPMINSW, build.VPMAXSW))
 	lanes("lanes32", build.VPCMPGTD, byExtremes(build.VPMINSD, build.VPMAXSD))
-	lanes("lanes64", build.VPCMPGTQ, func(key, least, greatest reg.VecVirtual) {
-		beyond := build.YMM()
-		build.VPCMPGTQ(key, least, beyond)
-		build.VBLENDVPD(beyond, key, least, least)
-		build.VPCMPGTQ(greatest, key, beyond)
-		build.VBLENDVPD(beyond, key, greatest, greatest)
-	})
+	lanes("lanes64", build.VPCMPGTQ, widenQuads)
+	text("text32", 4, build.MOVLQSX, func(from, to operand.Op) { build.VPMOVSXDQ(from, to) })
+	text("text64", 8, build.MOVQ, build.VMOVDQU)
 	build.Generate()
+}
+
+func widenQuads(key, least, greatest reg.VecVirtual) {
+	beyond := build.YMM()
+	build.VPCMPGTQ(key, least, beyond)
+	build.VBLENDVPD(beyond, key, least, least)
+	build.VPCMPGTQ(greatest, key, beyond)
+	build.VBLENDVPD(beyond, key, greatest, greatest)
 }
 
 func spread(name string) reg.VecVirtual {

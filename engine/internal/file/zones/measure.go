@@ -11,7 +11,7 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/bounds"
-	"lance_go/engine/internal/kernel/runes"
+	"lance_go/engine/internal/kernel/gather"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/schema"
 )
@@ -21,6 +21,8 @@ const (
 	zoneRows = 8192
 	// Bounds on text go no further into it than this, and one word.
 	mostSharedBytes = 64
+	// A zone has soon met all of so few entries of a dictionary.
+	fewEntries = 256
 )
 
 // Measure returns the zones of some consecutive pieces of a field that suits. Each piece is the field's own
@@ -29,6 +31,7 @@ func Measure(field *schema.Field, pieces []arrow.Array) (list List, err error) {
 	m := measurer{keying: keyingOf(field), t: valueType(field)}
 	for _, piece := range pieces {
 		leaf := leafOf(piece)
+		m.pieceRows = leaf.Len()
 		for start := 0; start < leaf.Len() && err == nil; {
 			end := min(leaf.Len(), start+zoneRows-m.zone.Rows)
 			part := array.NewSlice(leaf, int64(start), int64(end))
@@ -41,6 +44,7 @@ func Measure(field *schema.Field, pieces []arrow.Array) (list List, err error) {
 		}
 		leaf.Release()
 	}
+	mem.FreeOf(m.heads.words)
 	return m.end(list), err
 }
 
@@ -62,6 +66,9 @@ type measurer struct {
 	zone      Zone
 	bounded   bool   // the zone has a value
 	low, high []byte // of the values that came last
+
+	pieceRows int
+	heads     heads // of the last dictionary
 }
 
 func (m *measurer) end(list List) List {
@@ -78,16 +85,19 @@ func (m *measurer) add(a arrow.Array) error {
 		return nil
 	}
 	if coded, ok := a.(*array.Dictionary); ok {
-		used, err := usedEntries(coded)
-		if err != nil {
-			return err
-		}
-		defer used.Release()
-		if used.NullN() > 0 || used.DataType().ID() == arrow.NULL {
-			m.zone.Nulls = UnknownNulls
-		}
-		a = used
+		return m.addEntries(coded)
 	}
+	return m.addValues(a)
+}
+
+// validRows returns their numbers in a block from mem.
+func validRows(a arrow.Array) []uint32 {
+	valid := column.ValidRows(a)
+	defer mem.Free(valid)
+	return column.Indices(valid, a.Len(), mem.AllocOf[uint32](a.Len() + gather.SpareIndices)[:0])
+}
+
+func (m *measurer) addValues(a arrow.Array) error {
 	if m.kind == noKeys || a.NullN() == a.Len() {
 		return nil
 	}
@@ -98,6 +108,12 @@ func (m *measurer) add(a arrow.Array) error {
 	if err := m.bound(a); err != nil {
 		return err
 	}
+	m.widen()
+	return nil
+}
+
+// widen makes the zone include low and high.
+func (m *measurer) widen() {
 	z := &m.zone
 	if !m.bounded || bytes.Compare(m.low, z.Low) < 0 {
 		z.Low = append(z.Low[:0], m.low...)
@@ -106,43 +122,21 @@ func (m *measurer) add(a arrow.Array) error {
 		z.High = append(z.High[:0], m.high...)
 	}
 	m.bounded = true
-	return nil
-}
-
-// usedEntries returns the entries that some row has, each once.
-func usedEntries(coded *array.Dictionary) (arrow.Array, error) {
-	entries := array.MakeFromData(coded.Data().Dictionary())
-	defer entries.Release()
-	present, err := column.WithoutNulls(coded)
-	if err != nil {
-		return nil, err
-	}
-	defer present.Release()
-	keys, count := column.Keys(present.(*array.Dictionary)), entries.Len()
-	defer mem.FreeOf(keys)
-	used, picks := mem.Zeroed(column.BitmapBytes(count)), keys[:0]
-	defer mem.Free(used)
-	for _, key := range keys {
-		if int(key) < count && !column.Bit(used, int(key)) {
-			column.SetBit(used, int(key))
-			picks = append(picks, key)
-			if len(picks) == count {
-				break
-			}
-		}
-	}
-	return column.Take(entries, picks)
 }
 
 // bound sets low and high for an array that has a value.
 func (m *measurer) bound(a arrow.Array) error {
-	const longValue = 128
 	switch {
 	case m.t.ID() == arrow.BOOL:
 		m.boundFlags(a)
-	case m.kind == byteKeys && a.NullN() > 0 && column.Bytes(a) > longValue*int64(a.Len()):
-		// Leaving out the nulls would cost more than comparing such values one by one.
-		m.boundEach(a, column.BytesAt(a))
+	case m.kind == byteKeys:
+		var picks []uint32
+		if a.NullN() > 0 {
+			picks = validRows(a)
+			defer mem.FreeOf(picks)
+		}
+		m.low = m.low[:0]
+		m.boundBytes(a, picks)
 	default:
 		present, err := column.WithoutNulls(a)
 		if err != nil {
@@ -157,19 +151,12 @@ func (m *measurer) bound(a arrow.Array) error {
 // boundPresent is bound for an array without nulls.
 func (m *measurer) boundPresent(a arrow.Array) {
 	switch id := m.t.ID(); {
-	case id == arrow.STRING || id == arrow.BINARY:
-		boundText(m, column.StringsOf[int32](a), a.Len())
-	case id == arrow.LARGE_STRING || id == arrow.LARGE_BINARY:
-		boundText(m, column.StringsOf[int64](a), a.Len())
-	case id == arrow.FIXED_SIZE_BINARY:
-		m.boundFixedBytes(a)
 	case id == arrow.DECIMAL128:
 		m.boundWides(column.Values[bounds.Wide](a))
 	case id == arrow.DECIMAL256:
 		m.boundWidest(a)
 	case m.kind == decimalKeys:
-		encode, key := column.KeyEncoder(a), []byte(nil)
-		m.boundEach(a, func(row int) []byte { key = encode(key[:0], row); return key })
+		m.boundEach(a)
 	case id == arrow.FLOAT16:
 		m.boundOrderWords(a)
 	case m.width == 1:
@@ -190,20 +177,6 @@ func (m *measurer) boundFlags(a arrow.Array) {
 	column.AndBits(set, valid)
 	count := column.CountBits(set, a.Len())
 	m.setWords(uint64(count/(a.Len()-a.NullN())), uint64(min(count, 1)))
-}
-
-func (m *measurer) boundFixedBytes(a arrow.Array) {
-	width, offsets := a.DataType().(*arrow.FixedSizeBinaryType).ByteWidth, mem.AllocOf[int64](a.Len()+1)
-	defer mem.FreeOf(offsets)
-	first := a.Data().Offset()
-	for i := range offsets {
-		offsets[i] = int64((first + i) * width)
-	}
-	text := column.Strings[int64]{Offsets: offsets}
-	if width > 0 {
-		text.Data = a.Data().Buffers()[1].Bytes()
-	}
-	boundText(m, text, a.Len())
 }
 
 // boundWidest makes keys of only the least and the greatest decimal of 256 bits.
@@ -277,56 +250,15 @@ func (m *measurer) boundWides(values []bounds.Wide) {
 }
 
 // boundEach compares whole keys.
-func (m *measurer) boundEach(a arrow.Array, keyOf func(row int) []byte) {
-	valid, first := column.ValidRows(a), true
-	defer mem.Free(valid)
-	var lowHead, highHead uint64
-	for row := range column.SetBits(valid, a.Len()) {
-		key := keyOf(row)
-		if head := runes.Head(key); head > lowHead && head < highHead {
-			continue
-		}
-		key = key[:min(len(key), mostSharedBytes)]
-		if first || string(key) < string(m.low) {
+func (m *measurer) boundEach(a arrow.Array) {
+	encode, key := column.KeyEncoder(a), []byte(nil)
+	m.low, m.high = encode(m.low[:0], 0), encode(m.high[:0], 0)
+	for row := range a.Len() {
+		if key = encode(key[:0], row); string(key) < string(m.low) {
 			m.low = append(m.low[:0], key...)
-		}
-		if first || string(key) > string(m.high) {
+		} else if string(key) > string(m.high) {
 			m.high = append(m.high[:0], key...)
 		}
-		first, lowHead, highHead = false, runes.Head(m.low), runes.Head(m.high)
 	}
-	if len(m.high) == mostSharedBytes {
-		m.high = pastPrefix(m.high)
-	} else {
-		m.high = append(m.high, 0)
-	}
-}
-
-// boundText compares a word of each value, not the whole. Where the values begin alike, it goes on to a later word.
-func boundText[O int32 | int64](m *measurer, text column.Strings[O], rows int) {
-	offsets := text.Offsets[:rows+1]
-	m.low, m.high = m.low[:0], m.high[:0]
-	for {
-		skip := len(m.low)
-		least, greatest := bounds.Text(text.Data, offsets, skip)
-		m.low, m.high = binary.BigEndian.AppendUint64(m.low, least), binary.BigEndian.AppendUint64(m.high, greatest)
-		shared := bits.LeadingZeros64(least^greatest) / 8
-		ended := greatest == 0 && skip+8 >= int(m.width)
-		if shared < 4 || ended || skip+shared > mostSharedBytes {
-			break
-		}
-		m.low, m.high = m.low[:skip+shared], m.high[:skip+shared]
-	}
-	m.low, m.high = bytes.TrimRight(m.low, "\x00"), pastPrefix(m.high)
-}
-
-// pastPrefix turns a prefix into the least key that is above all that start with it. That is empty if there is none.
-func pastPrefix(prefix []byte) []byte {
-	for len(prefix) > 0 && prefix[len(prefix)-1] == 0xFF {
-		prefix = prefix[:len(prefix)-1]
-	}
-	if len(prefix) > 0 {
-		prefix[len(prefix)-1]++
-	}
-	return prefix
+	m.high = append(m.high, 0)
 }

@@ -122,32 +122,72 @@ func narrowWides(values []Wide) (least, greatest int64, ok bool) {
 	return least, greatest, excess == 0 && len(values) > 0
 }
 
-// leading keeps so many bytes of a big-endian word.
-var leading = func() (masks [9]uint64) {
-	for i := range masks {
-		masks[i] = ^(math.MaxUint64 >> (8 * i))
-	}
-	return masks
-}()
-
 // Text bounds the eight bytes from `skip` on of the values between neighbouring offsets, as big-endian words.
 // Zeros stand for the bytes past a value's end.
 func Text[O int32 | int64](data []byte, offsets []O, skip int) (least, greatest uint64) {
 	least = math.MaxUint64
-	// The last values are too near the end of the data for a whole word to be loaded.
 	safe := len(offsets) - 1
-	for safe > 0 && int(offsets[safe-1])+skip+8 > len(data) {
-		safe--
-		var padded [8]byte
-		value := data[offsets[safe]:offsets[safe+1]]
-		copy(padded[:], value[min(skip, len(value)):])
-		word := binary.BigEndian.Uint64(padded[:])
+	for ; safe > 0 && int(offsets[safe-1])+skip+8 > len(data); safe-- {
+		word := lastWord(data[offsets[safe-1]:offsets[safe]], skip)
 		least, greatest = min(least, word), max(greatest, word)
 	}
-	start := int(offsets[0]) + skip
-	for _, end := range offsets[1 : safe+1] {
-		word := binary.BigEndian.Uint64(data[start:start+8]) & leading[min(uint(max(int(end)-start, 0)), 8)]
+	var room twoVectors
+	keys, done := textByLanes(&room, data, offsets[:safe+1], skip)
+	for _, key := range keys {
+		least, greatest = min(least, key^1<<63), max(greatest, key^1<<63)
+	}
+	start := int(offsets[done]) + skip
+	for _, end := range offsets[done+1 : safe+1] {
+		word := wordAt(data, start, int(end))
 		least, greatest, start = min(least, word), max(greatest, word), int(end)+skip
 	}
 	return least, greatest
+}
+
+var bigEndian = [16]byte{7, 6, 5, 4, 3, 2, 1, 0, 15, 14, 13, 12, 11, 10, 9, 8}
+
+// textByLanes is byLanes for Text. The assembly checks no offset, so all must lie within the data.
+func textByLanes[O int32 | int64](room *twoVectors, data []byte, offsets []O, skip int) (keys []uint64, done int) {
+	groups := (len(offsets) - 1) / 8
+	if !cpu.AVX2 || groups == 0 {
+		return nil, 0
+	}
+	into, from := (*byte)(unsafe.Pointer(room)), (*byte)(unsafe.Pointer(&offsets[0]))
+	if _, last := Words(offsets[:8*groups], Unsigned); last < 0 || int(last) > len(data)-skip-8 {
+		return nil, 0
+	}
+	if unsafe.Sizeof(offsets[0]) == 4 {
+		text32(into, &data[0], from, groups, uint64(skip), &bigEndian[0])
+	} else {
+		text64(into, &data[0], from, groups, uint64(skip), &bigEndian[0])
+	}
+	return room[:], 8 * groups
+}
+
+// PickedText is Text for some of the values.
+func PickedText[O int32 | int64](data []byte, offsets []O, picks []uint32, skip int) (least, greatest uint64) {
+	least = math.MaxUint64
+	for _, pick := range picks {
+		var word uint64
+		if end, start := int(offsets[int(pick)+1]), int(offsets[pick]); start+skip+8 <= len(data) {
+			word = wordAt(data, start+skip, end)
+		} else {
+			word = lastWord(data[start:end], skip)
+		}
+		least, greatest = min(least, word), max(greatest, word)
+	}
+	return least, greatest
+}
+
+// wordAt shifts a mask, since a table of them would make the compiler branch on the length.
+func wordAt(data []byte, start, end int) uint64 {
+	return binary.BigEndian.Uint64(data[start:start+8]) &^ (math.MaxUint64 >> (8 * uint(max(end-start, 0))))
+}
+
+// lastWord is for a value too near the end of the data for a whole word to be loaded.
+func lastWord(value []byte, skip int) (word uint64) {
+	for i := skip; i < len(value); i++ {
+		word |= uint64(value[i]) << ((56 - 8*(i-skip)) & 63)
+	}
+	return word
 }

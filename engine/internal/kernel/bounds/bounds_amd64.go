@@ -25,3 +25,15 @@ func lanes32(bounds *byte, values *byte, groups int, always uint64, ifNegative u
 //
 //go:noescape
 func lanes64(bounds *byte, values *byte, groups int, always uint64, ifNegative uint64)
+
+// text32 stores a vector of the least keys of each lane, and then one of the greatest.
+// A group is 8 values. A key is a value's word from skip on, shuffled by order, with its top bit flipped.
+//
+//go:noescape
+func text32(bounds *byte, data *byte, offsets *byte, groups int, skip uint64, order *byte)
+
+// text64 stores a vector of the least keys of each lane, and then one of the greatest.
+// A group is 8 values. A key is a value's word from skip on, shuffled by order, with its top bit flipped.
+//
+//go:noescape
+func text64(bounds *byte, data *byte, offsets *byte, groups int, skip uint64, order *byte)

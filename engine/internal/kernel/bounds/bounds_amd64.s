@@ -337,3 +337,175 @@ group:
 	VMOVDQU   Y4, 32(AX)
 	VZEROUPPER
 	RET
+
+// func text32(bounds *byte, data *byte, offsets *byte, groups int, skip uint64, order *byte)
+// Requires: AVX, AVX2
+TEXT ·text32(SB), NOSPLIT, $0-48
+	MOVQ           data+8(FP), AX
+	MOVQ           offsets+16(FP), CX
+	MOVQ           groups+24(FP), DX
+	MOVQ           skip+32(FP), BX
+	ADDQ           BX, AX
+	MOVQ           skip+32(FP), BX
+	VMOVQ          BX, X0
+	VPBROADCASTQ   X0, Y0
+	MOVQ           order+40(FP), BX
+	VBROADCASTI128 (BX), Y1
+	VPCMPEQQ       Y0, Y0, Y2
+	VPSLLQ         $0x3f, Y2, Y3
+	VPXOR          Y3, Y2, Y4
+	VMOVDQA        Y3, Y5
+	VPXOR          Y3, Y2, Y6
+	VMOVDQA        Y3, Y7
+
+group:
+	MOVLQSX     (CX), BX
+	MOVLQSX     4(CX), SI
+	VMOVQ       (AX)(BX*1), X8
+	VPINSRQ     $0x01, (AX)(SI*1), X8, X8
+	MOVLQSX     8(CX), BX
+	MOVLQSX     12(CX), SI
+	VMOVQ       (AX)(BX*1), X9
+	VPINSRQ     $0x01, (AX)(SI*1), X9, X9
+	VINSERTI128 $0x01, X9, Y8, Y8
+	VPMOVSXDQ   (CX), Y9
+	VPMOVSXDQ   4(CX), Y10
+	VPADDQ      Y0, Y9, Y9
+	VPCMPGTQ    Y9, Y10, Y11
+	VPSUBQ      Y9, Y10, Y10
+	VPAND       Y11, Y10, Y10
+	VPSLLQ      $0x03, Y10, Y10
+	VPSLLVQ     Y10, Y2, Y10
+	VPANDN      Y8, Y10, Y8
+	VPSHUFB     Y1, Y8, Y8
+	VPXOR       Y3, Y8, Y8
+	VPCMPGTQ    Y8, Y4, Y9
+	VBLENDVPD   Y9, Y8, Y4, Y4
+	VPCMPGTQ    Y5, Y8, Y9
+	VBLENDVPD   Y9, Y8, Y5, Y5
+	MOVLQSX     16(CX), BX
+	MOVLQSX     20(CX), SI
+	VMOVQ       (AX)(BX*1), X12
+	VPINSRQ     $0x01, (AX)(SI*1), X12, X12
+	MOVLQSX     24(CX), BX
+	MOVLQSX     28(CX), SI
+	VMOVQ       (AX)(BX*1), X8
+	VPINSRQ     $0x01, (AX)(SI*1), X8, X8
+	VINSERTI128 $0x01, X8, Y12, Y12
+	VPMOVSXDQ   16(CX), Y9
+	VPMOVSXDQ   20(CX), Y10
+	VPADDQ      Y0, Y9, Y9
+	VPCMPGTQ    Y9, Y10, Y11
+	VPSUBQ      Y9, Y10, Y10
+	VPAND       Y11, Y10, Y10
+	VPSLLQ      $0x03, Y10, Y10
+	VPSLLVQ     Y10, Y2, Y10
+	VPANDN      Y12, Y10, Y12
+	VPSHUFB     Y1, Y12, Y12
+	VPXOR       Y3, Y12, Y12
+	VPCMPGTQ    Y12, Y6, Y9
+	VBLENDVPD   Y9, Y12, Y6, Y6
+	VPCMPGTQ    Y7, Y12, Y9
+	VBLENDVPD   Y9, Y12, Y7, Y7
+	ADDQ        $0x00000020, CX
+	DECQ        DX
+	JNZ         group
+	VPCMPGTQ    Y6, Y4, Y0
+	VBLENDVPD   Y0, Y6, Y4, Y4
+	VPCMPGTQ    Y5, Y6, Y0
+	VBLENDVPD   Y0, Y6, Y5, Y5
+	VPCMPGTQ    Y7, Y4, Y0
+	VBLENDVPD   Y0, Y7, Y4, Y4
+	VPCMPGTQ    Y5, Y7, Y0
+	VBLENDVPD   Y0, Y7, Y5, Y5
+	MOVQ        bounds+0(FP), AX
+	VMOVDQU     Y4, (AX)
+	VMOVDQU     Y5, 32(AX)
+	VZEROUPPER
+	RET
+
+// func text64(bounds *byte, data *byte, offsets *byte, groups int, skip uint64, order *byte)
+// Requires: AVX, AVX2
+TEXT ·text64(SB), NOSPLIT, $0-48
+	MOVQ           data+8(FP), AX
+	MOVQ           offsets+16(FP), CX
+	MOVQ           groups+24(FP), DX
+	MOVQ           skip+32(FP), BX
+	ADDQ           BX, AX
+	MOVQ           skip+32(FP), BX
+	VMOVQ          BX, X0
+	VPBROADCASTQ   X0, Y0
+	MOVQ           order+40(FP), BX
+	VBROADCASTI128 (BX), Y1
+	VPCMPEQQ       Y0, Y0, Y2
+	VPSLLQ         $0x3f, Y2, Y3
+	VPXOR          Y3, Y2, Y4
+	VMOVDQA        Y3, Y5
+	VPXOR          Y3, Y2, Y6
+	VMOVDQA        Y3, Y7
+
+group:
+	MOVQ        (CX), BX
+	MOVQ        8(CX), SI
+	VMOVQ       (AX)(BX*1), X8
+	VPINSRQ     $0x01, (AX)(SI*1), X8, X8
+	MOVQ        16(CX), BX
+	MOVQ        24(CX), SI
+	VMOVQ       (AX)(BX*1), X9
+	VPINSRQ     $0x01, (AX)(SI*1), X9, X9
+	VINSERTI128 $0x01, X9, Y8, Y8
+	VMOVDQU     (CX), Y9
+	VMOVDQU     8(CX), Y10
+	VPADDQ      Y0, Y9, Y9
+	VPCMPGTQ    Y9, Y10, Y11
+	VPSUBQ      Y9, Y10, Y10
+	VPAND       Y11, Y10, Y10
+	VPSLLQ      $0x03, Y10, Y10
+	VPSLLVQ     Y10, Y2, Y10
+	VPANDN      Y8, Y10, Y8
+	VPSHUFB     Y1, Y8, Y8
+	VPXOR       Y3, Y8, Y8
+	VPCMPGTQ    Y8, Y4, Y9
+	VBLENDVPD   Y9, Y8, Y4, Y4
+	VPCMPGTQ    Y5, Y8, Y9
+	VBLENDVPD   Y9, Y8, Y5, Y5
+	MOVQ        32(CX), BX
+	MOVQ        40(CX), SI
+	VMOVQ       (AX)(BX*1), X12
+	VPINSRQ     $0x01, (AX)(SI*1), X12, X12
+	MOVQ        48(CX), BX
+	MOVQ        56(CX), SI
+	VMOVQ       (AX)(BX*1), X8
+	VPINSRQ     $0x01, (AX)(SI*1), X8, X8
+	VINSERTI128 $0x01, X8, Y12, Y12
+	VMOVDQU     32(CX), Y9
+	VMOVDQU     40(CX), Y10
+	VPADDQ      Y0, Y9, Y9
+	VPCMPGTQ    Y9, Y10, Y11
+	VPSUBQ      Y9, Y10, Y10
+	VPAND       Y11, Y10, Y10
+	VPSLLQ      $0x03, Y10, Y10
+	VPSLLVQ     Y10, Y2, Y10
+	VPANDN      Y12, Y10, Y12
+	VPSHUFB     Y1, Y12, Y12
+	VPXOR       Y3, Y12, Y12
+	VPCMPGTQ    Y12, Y6, Y9
+	VBLENDVPD   Y9, Y12, Y6, Y6
+	VPCMPGTQ    Y7, Y12, Y9
+	VBLENDVPD   Y9, Y12, Y7, Y7
+	ADDQ        $0x00000040, CX
+	DECQ        DX
+	JNZ         group
+	VPCMPGTQ    Y6, Y4, Y0
+	VBLENDVPD   Y0, Y6, Y4, Y4
+	VPCMPGTQ    Y5, Y6, Y0
+	VBLENDVPD   Y0, Y6, Y5, Y5
+	VPCMPGTQ    Y7, Y4, Y0
+	VBLENDVPD   Y0, Y7, Y4, Y4
+	VPCMPGTQ    Y5, Y7, Y0
+	VBLENDVPD   Y0, Y7, Y5, Y5
+	MOVQ        bounds+0(FP), AX
+	VMOVDQU     Y4, (AX)
+	VMOVDQU     Y5, 32(AX)
+	VZEROUPPER
+	RET

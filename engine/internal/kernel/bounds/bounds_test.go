@@ -60,13 +60,22 @@ func TestTextStaysInsideEachValue(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	for n := 1; n < 300; n++ {
 		data, offsets, skip, words := []byte{0xFF}, []int32{1}, n%7, []uint64(nil)
-		for range n%20 + 1 {
+		for range n%50 + 1 {
 			value := bytes.Repeat([]byte{byte(random.Uint32())}, random.IntN(16))
 			data = append(data, value...)
 			offsets, words = append(offsets, int32(len(data))), append(words,
 				binary.BigEndian.Uint64(append(value, make([]byte, 16)...)[skip:]))
 		}
-		least, greatest := Text(slices.Clip(data), offsets, skip)
+		a, b := random.IntN(len(words)), random.IntN(len(words))
+		least, greatest := PickedText(slices.Clip(data), offsets, []uint32{uint32(a), uint32(b)}, skip)
+		require.Equal(t, []uint64{min(words[a], words[b]), max(words[a], words[b])}, []uint64{least, greatest})
+		wide := make([]int64, len(offsets))
+		for i, offset := range offsets {
+			wide[i] = int64(offset)
+		}
+		least, greatest = Text(slices.Clip(data), wide, skip)
+		require.Equal(t, []uint64{slices.Min(words), slices.Max(words)}, []uint64{least, greatest})
+		least, greatest = Text(slices.Clip(data), offsets, skip)
 		require.Equal(t, []uint64{slices.Min(words), slices.Max(words)}, []uint64{least, greatest})
 	}
 }
