@@ -209,6 +209,29 @@ def test_page_sizes_follow_the_options(tmp_path):
     assert len(page_sizes(tmp_path / "cached")[0]) == 10
 
 
+@pytest.mark.parametrize("order", ["drawn", "sorted"])
+def test_text_that_repeats_takes_no_more_room_than_in_pylance(tmp_path, order):
+    rng = np.random.default_rng(0)
+    if order == "drawn":  # Pages of the usual size would each repeat the dictionary.
+        entries = [rng.bytes(150).hex() for _ in range(500)]
+        draws = rng.integers(0, len(entries), 80_000)
+    else:  # More entries than a dictionary usually may have.
+        entries = [f"顾客{n:08}" for n in rng.permutation(40_000)]
+        draws = np.sort(rng.integers(0, len(entries), 600_000))
+    table = pa.table({"c": pa.array(entries).take(draws)})
+    for module in lance, lance_go:
+        module.write_dataset(table, tmp_path / module.__name__)
+    assert lance.dataset(tmp_path / "lance_go").to_table() == table
+    assert stored_bytes(tmp_path / "lance_go") <= 1.1 * stored_bytes(tmp_path / "lance")
+
+
+@pytest.mark.parametrize("values", [["ab", "ab", "ab"], ["ab", "a", "bab"], ["", "", "a"]])
+def test_only_equal_values_make_a_constant(tmp_path, values):
+    table = pa.table({"c": values})
+    lance_go.write_dataset(table, tmp_path)
+    assert lance.dataset(tmp_path).to_table() == table
+
+
 def test_the_same_input_gives_the_same_file(tmp_path):
     table = CASES["type_string"]()
     for name in "ab":
@@ -260,6 +283,13 @@ def test_the_first_bad_document_is_named_among_many(tmp_path):
     documents[60_000] = documents[90_000] = "{"
     with pytest.raises((OSError, ValueError), match="row 60000"):
         lance_go.write_dataset(pa.table({"c": pa.array(documents, pa.json_())}), tmp_path)
+
+
+def test_a_large_dictionary_that_is_nearly_all_in_use_stays_whole(tmp_path):
+    entries = pa.array([f"{n:030}" for n in range(50_000)])
+    column = pa.DictionaryArray.from_arrays(np.arange(50_000, dtype=np.int32)[:999:-1], entries)
+    lance_go.write_dataset(pa.table({"c": column}), tmp_path)
+    assert lance.dataset(tmp_path).to_table()["c"].combine_chunks().equals(column)
 
 
 def test_a_large_dictionary_keeps_the_entries_in_use(tmp_path):

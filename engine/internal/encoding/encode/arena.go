@@ -2,6 +2,7 @@ package encode
 
 import (
 	"encoding/binary"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -78,6 +79,10 @@ func allocWords[T mem.Word](a *arena, n int) []T { return ownWords(a, mem.AllocO
 type buffer struct{ bytes []byte }
 
 func (b *buffer) size() int { return len(b.bytes) }
+
+func (b *buffer) holds(data []byte) bool {
+	return uintptr(unsafe.Pointer(unsafe.SliceData(data)))-uintptr(unsafe.Pointer(unsafe.SliceData(b.bytes))) < uintptr(cap(b.bytes))
+}
 
 // extend returns n new bytes of arbitrary content, which are valid until the buffer next grows.
 func (b *buffer) extend(n int) []byte {

@@ -9,10 +9,12 @@ import (
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/kernel/bounds"
+	"lance_go/engine/internal/kernel/gather"
 	"lance_go/engine/internal/mem"
 )
 
-// Every page holds its dictionary. Unused entries are categories that users expect back, up to this size.
+// Every page holds its dictionary. Unused entries are categories that users expect back, up to this size,
+// or while they are few.
 const wholeDictionaryBytes = 1 << 20
 
 // categories is an Arrow dictionary array in which a key is null if its entry was.
@@ -26,64 +28,70 @@ type categories struct {
 func (e *encoder) categoriesOf(coded *array.Dictionary, most int) (c categories, err error) {
 	c = categories{ownWords(&e.temp, column.Keys(coded)), e.validityOf(coded), e.temp.hold(array.MakeFromData(coded.Data().Dictionary()))}
 	size := c.entries.Len()
-	used := e.temp.zeroed(column.BitmapBytes(size))
-	for row, key := range c.keys {
-		if c.validity != nil && !column.Bit(c.validity, row) {
-			continue
-		}
-		if int(key) >= size {
-			return c, errs.Invalid.Errorf("the key %d lies outside its dictionary of %d values", key, size)
-		}
-		column.SetBit(used, int(key))
+	if !gather.Below(c.keys, size) && coded.NullN() < coded.Len() {
+		return c, errs.Invalid.Errorf("the key %d lies outside its dictionary of %d values", gather.Largest(c.keys), size)
 	}
-	if column.Bytes(c.entries) <= wholeDictionaryBytes && size <= most {
-		if nullCount(c.entries) == 0 {
-			return c, nil
+	kept := e.bitsFrom(nil, 0, size)
+	if column.Bytes(c.entries) > wholeDictionaryBytes || size > most {
+		if used := e.usedEntries(c); size > most || column.CountBits(used, size) < size-size/16 {
+			kept = used
 		}
-		column.CopyBits(used, 0, nil, 0, size)
 	}
 	if present := e.validityOf(c.entries); present != nil {
-		for i := range used {
-			used[i] &= present[i]
+		column.AndBits(kept, present)
+	}
+	if column.CountBits(kept, size) == size {
+		return c, nil
+	}
+	e.renumber(&c, kept)
+	c.entries, err = e.temp.held(column.Filter(c.entries, kept))
+	return c, err
+}
+
+// usedEntries has a bit for each entry that some row has.
+func (e *encoder) usedEntries(c categories) []byte {
+	used := e.temp.zeroed(column.BitmapBytes(c.entries.Len()))
+	for row, key := range c.keys {
+		if c.validity == nil || column.Bit(c.validity, row) {
+			column.SetBit(used, int(key))
 		}
 	}
-	e.renumber(&c, used)
-	c.entries, err = e.temp.held(column.Filter(c.entries, used))
-	return c, err
+	return used
 }
 
 // renumber makes the keys count only the kept entries. A key to any other becomes null.
 func (e *encoder) renumber(c *categories, kept []byte) {
-	numbers, next := allocWords[uint32](&e.temp, c.entries.Len()), uint32(0)
+	numbers, next := mem.View[uint32](e.temp.zeroed(4*c.entries.Len())), uint32(0)
 	for entry := range column.SetBits(kept, len(numbers)) {
 		numbers[entry], next = next, next+1
 	}
-	if c.validity == nil {
-		c.validity = e.bitsFrom(nil, 0, len(c.keys))
-	}
-	for row, key := range c.keys {
-		if c.keys[row] = 0; column.Bit(c.validity, row) && column.Bit(kept, int(key)) {
-			c.keys[row] = numbers[key]
-		} else {
-			column.ClearBit(c.validity, row)
+	if nullCount(c.entries) > 0 {
+		if c.validity == nil {
+			c.validity = e.bitsFrom(nil, 0, len(c.keys))
+		}
+		for row, key := range c.keys {
+			if !column.Bit(kept, int(key)) {
+				column.ClearBit(c.validity, row)
+			}
 		}
 	}
+	gather.Values(c.keys, numbers, c.keys, 0)
 }
 
-// narrowed returns keys as words of some size.
-func (e *encoder) narrowed(keys []uint32, bits int) *values {
-	data := e.temp.alloc(len(keys) * bits / 8)
+// narrowed returns keys as words of some size, in a block from mem.
+func narrowed(keys []uint32, bits int) []byte {
+	data := mem.Alloc(len(keys) * bits / 8)
 	switch bits {
 	case 8:
 		convertWords(data, keys)
 	case 16:
 		convertWords(mem.View[uint16](data), keys)
 	case 32:
-		convertWords(mem.View[uint32](data), keys)
+		copy(data, mem.Bytes(keys))
 	default:
 		convertWords(mem.View[uint64](data), keys)
 	}
-	return fixedValues(data, len(keys), bits)
+	return data
 }
 
 func convertWords[T word](into []T, keys []uint32) {
@@ -109,8 +117,7 @@ func (e *encoder) withPlainNulls(a arrow.Array) (arrow.Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys := e.narrowed(c.keys, keyBits(a)).data
-	parts := column.Parts{Type: a.DataType(), Rows: a.Len(), Values: append(mem.Alloc(len(keys))[:0], keys...), Dictionary: c.entries.Data()}
+	parts := column.Parts{Type: a.DataType(), Rows: a.Len(), Values: narrowed(c.keys, keyBits(a)), Dictionary: c.entries.Data()}
 	parts.Dictionary.Retain()
 	if c.validity != nil {
 		parts.Validity = append(mem.Alloc(len(c.validity))[:0], c.validity...)

@@ -1,6 +1,9 @@
 package encode
 
 import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/schema"
 )
@@ -16,8 +19,9 @@ const (
 	longestInChunk = 7 << 10
 	// Format 2.2 has room for more. A rare long value then leaves its page the chunks that scan faster.
 	longestInWideChunk = hugeBytes
-	// Reading any one row loads its page's whole dictionary.
-	dictionaryLimit = 1 << 15
+	// Reading any one row loads its page's whole dictionary. One with more entries must shrink the page to a quarter.
+	dictionaryLimit      = 1 << 15
+	largeDictionaryLimit = 1 << 17
 )
 
 // smaller returns the second chunker only if it saves enough to make up for slower reads.
@@ -105,8 +109,16 @@ func (e *encoder) dictionaryPays(v *values) *dictionary {
 		packed := packedChunker(v, 0).size
 		without, entrySize = min(without, packed, runsChunker(v).size), min(entrySize, float64(packed)/float64(v.count))*3/4
 	}
+	limit := dictionaryLimit
+	if v.variable() { // A long page stands for several, and must not lose the dictionary that each would have had.
+		limit *= min(max((v.size()+v.count*v.offsetBytes)/PageBytes, 1), 4)
+	}
 	pays := func(distinct int) bool {
-		return distinct <= v.count/2 && distinct < dictionaryLimit && codesSize(v.count, distinct)+int(float64(distinct)*entrySize) < without*15/16
+		with := codesSize(v.count, distinct) + int(float64(distinct)*entrySize)
+		if distinct >= limit {
+			return v.variable() && distinct < largeDictionaryLimit && with < without/4
+		}
+		return distinct <= v.count/2 && with < without*15/16
 	}
 	if !pays(1) {
 		return nil
@@ -122,6 +134,25 @@ func (e *encoder) dictionaryPays(v *values) *dictionary {
 		return nil
 	}
 	return e.buildDictionary(v, distinct, pays)
+}
+
+// SharesEntries reports whether so many pages of some rows would each be mostly the same dictionary.
+func (c *Column) SharesEntries(a arrow.Array, pages int) bool {
+	const shortestEntry = 16
+	if c.format == schema.Format20 || c.hints.layout != "" || c.hints.compression == "fsst" {
+		return false
+	}
+	if !arrow.IsBaseBinary(a.DataType().ID()) || column.Bytes(a) < shortestEntry*int64(a.Len()) {
+		return false
+	}
+	e := &encoder{Column: c}
+	defer e.temp.Free()
+	v, err := e.valuesOf(a)
+	if err != nil {
+		return false
+	}
+	distinct, rows := e.estimateDistinct(v, 1024), v.count/pages
+	return distinct < min(dictionaryLimit, rows/2) && distinct*(v.size()/v.count) > codesSize(rows, distinct)/2
 }
 
 func (e *encoder) layoutPage(length int, layout *pb.PageLayout, buffers ...Buffer) error {

@@ -22,6 +22,8 @@ type chunker struct {
 	codec   *pb.Codec
 	buffers int
 	size    int // an estimate, for the whole page
+	// plain is the bytes that write adds to chunks as they are, if it does.
+	plain []byte
 	// slots proposes how many values the chunk from start on should have: a power of two.
 	slots func(start int) int
 	// write appends the buffers of a chunk, and calls out.end after each.
@@ -30,7 +32,7 @@ type chunker struct {
 
 // chunk is the chunk being written, at the end of its page's buffer.
 type chunk struct {
-	*buffer
+	zipper
 	spare *buffer
 	begun int
 	sizes []int
@@ -53,14 +55,18 @@ func flatChunker(v *values, target int) *chunker {
 		totalBits += mask.perValue
 	}
 	return &chunker{
-		codec: v.codec, buffers: len(v.masks) + 1, size: v.count * totalBits / 8,
+		codec: v.codec, buffers: len(v.masks) + 1, size: v.count * totalBits / 8, plain: v.data,
 		slots: always(slotsWithin((2*target - 1) * 8 / totalBits)),
 		write: func(out *chunk, start, end int) {
 			for _, mask := range v.masks {
 				writeBits(out.buffer, mask.bitmap, start*mask.perValue, (end-start)*mask.perValue)
 				out.end()
 			}
-			writeBits(out.buffer, v.data, start*v.bits, (end-start)*v.bits)
+			if v.bits%8 == 0 {
+				out.add(v.span(start, end))
+			} else {
+				writeBits(out.buffer, v.data, start*v.bits, (end-start)*v.bits)
+			}
 			out.end()
 		},
 	}
@@ -123,7 +129,7 @@ func runsChunkerOf[T word](words []T, wordBits int) *chunker {
 
 func byteSplitChunker(v *values, target int) *chunker {
 	split, size := flatChunker(v, target), v.bits/8
-	split.codec = byteSplitCodec(v.bits)
+	split.codec, split.plain = byteSplitCodec(v.bits), nil
 	split.write = func(out *chunk, start, end int) {
 		words := v.span(start, end)
 		planes.Split(out.extend(len(words)), words, size)
@@ -136,7 +142,7 @@ func byteSplitChunker(v *values, target int) *chunker {
 func variableChunker(v *values, target int) *chunker {
 	sizeOf := func(start, end int) int { return (end-start+1)*v.offsetBytes + int(v.offsets[end]-v.offsets[start]) }
 	return &chunker{
-		codec: v.codec, buffers: 1, size: sizeOf(0, v.count),
+		codec: v.codec, buffers: 1, size: sizeOf(0, v.count), plain: v.span(0, v.count),
 		slots: func(start int) int {
 			slots := 2
 			for slots < mostChunkSlots && start+slots < v.count && sizeOf(start, min(start+2*slots, v.count)) <= target*5/4 {
@@ -146,7 +152,7 @@ func variableChunker(v *values, target int) *chunker {
 		},
 		write: func(out *chunk, start, end int) {
 			writeOffsets(out.buffer, v.offsets[start:end+1], v.offsetBytes, uint32((end-start+1)*v.offsetBytes))
-			out.write(v.span(start, end))
+			out.add(v.span(start, end))
 			out.align(v.offsetBytes)
 			out.end()
 		},
@@ -155,7 +161,7 @@ func variableChunker(v *values, target int) *chunker {
 
 // compressedChunker compresses the one buffer of another chunker. Its size comes from a trial.
 func (e *encoder) compressedChunker(inner *chunker, general *compressor, count int) *chunker {
-	raw := &chunk{buffer: e.temp.buffer(2 * compressedChunkBytes), spare: e.temp.buffer(0)}
+	raw := &chunk{zipper: zipper{buffer: e.temp.buffer(2 * compressedChunkBytes)}, spare: e.temp.buffer(0)}
 	c := &chunker{codec: general.around(inner.codec), buffers: 1, slots: inner.slots}
 	c.write = func(out *chunk, start, end int) {
 		raw.cut(0)
@@ -164,7 +170,7 @@ func (e *encoder) compressedChunker(inner *chunker, general *compressor, count i
 		general.compress(out.buffer, raw.bytes[:raw.sizes[0]])
 		out.end()
 	}
-	trial, tried := &chunk{buffer: e.temp.buffer(compressedChunkBytes)}, 0
+	trial, tried := &chunk{zipper: zipper{buffer: e.temp.buffer(compressedChunkBytes)}}, 0
 	for start := 0; start < count; start += max(count/3, mostChunkSlots) {
 		end := min(start+inner.slots(start), count)
 		c.write(trial, start, end)

@@ -28,28 +28,45 @@ func (e *encoder) constantSlot(s *shredded, v *values) int {
 	if s.rep != nil && s.count > mostRawLevels && (v.words() || v.variable() || v.bits == 1 || v.bits == 128) {
 		return -1
 	}
-	same := func(a, b int) bool { return bytes.Equal(v.at(a), v.at(b)) }
-	if v.bits == 1 {
-		same = func(a, b int) bool { return column.Bit(v.data, a) == column.Bit(v.data, b) }
-	}
-	first, slot, gaps := -1, 0, s.gaps
-	for level := range s.count {
-		switch {
-		case len(gaps) > 0 && int(gaps[0]) == level:
-			gaps = gaps[1:]
-			continue
-		case s.def != nil && s.def[level] != 0:
-		case first < 0:
-			first = slot
-		case !same(first, slot):
-			return -1
-		}
-		slot++
-	}
-	if len(v.at(first)) > mostConstantBytes {
+	slot := 0
+	if s.nullSlots || v.bits == 1 {
+		slot = v.commonSlot(e.presence(s))
+	} else if !v.allEqual() {
 		return -1
 	}
+	if slot < 0 || len(v.at(slot)) > mostConstantBytes {
+		return -1
+	}
+	return slot
+}
+
+// commonSlot returns the first slot that is present, if all others that are have its value, or else -1.
+func (v *values) commonSlot(present []byte) int {
+	first := -1
+	for slot := range v.count {
+		switch {
+		case present != nil && !column.Bit(present, slot):
+		case first < 0:
+			first = slot
+		case v.bits == 1 && column.Bit(v.data, first) != column.Bit(v.data, slot), v.bits != 1 && !bytes.Equal(v.at(first), v.at(slot)):
+			return -1
+		}
+	}
 	return first
+}
+
+// allEqual compares the bytes with themselves, one value further on.
+func (v *values) allEqual() bool {
+	all, width := v.span(0, v.count), len(v.at(0))
+	if len(all) != width*v.count || !bytes.Equal(all[width:], all[:len(all)-width]) {
+		return false
+	}
+	for i, offset := range v.offsets {
+		if offset != v.offsets[0]+uint32(i*width) {
+			return false
+		}
+	}
+	return true
 }
 
 // constant writes a page whose slots are null or hold the value of one slot. Without v all are null.

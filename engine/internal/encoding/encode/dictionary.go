@@ -151,6 +151,19 @@ func (t *codeTable) codeStrings(codes []uint32, v *values, first int) {
 	}
 }
 
+// codeRuns is codeStrings for values that mostly equal the one before.
+func (t *codeTable) codeRuns(codes []uint32, v *values, first int) {
+	offsets, data := v.offsets[first:][:len(codes)+1], v.data
+	var last []byte
+	for i := range codes {
+		if value := data[offsets[i]:offsets[i+1]]; i > 0 && string(value) == string(last) {
+			codes[i] = codes[i-1]
+		} else {
+			codes[i], last = t.find(keyOf(value), v, first+i), value
+		}
+	}
+}
+
 // estimateDistinct extrapolates from how many values of a random sample occur once and twice (Chao and Lin).
 // It tends to fall short when some values are much rarer than others.
 func (e *encoder) estimateDistinct(v *values, most int) int {
@@ -195,11 +208,16 @@ func (e *encoder) sampleKeys(v *values, size int) []uint64 {
 // buildDictionary gives up, and returns nil, as soon as the number of distinct values no longer pays.
 func (e *encoder) buildDictionary(v *values, expected int, pays func(distinct int) bool) *dictionary {
 	const stride = 4096
-	table, codes := newCodeTable(&e.temp, v.count, expected), allocWords[uint32](&e.temp, v.count)
+	var scratch, kept arena
+	defer scratch.Free()
+	defer kept.Free()
+	table, codes := newCodeTable(&scratch, v.count, expected), allocWords[uint32](&kept, v.count)
 	for start := 0; start < v.count; start += stride {
 		switch part := codes[start:min(start+stride, v.count)]; {
 		case v.variable() && table.suitsLabels(v):
 			table.codeLabels(part, v, start)
+		case v.variable() && start > 0 && estimateRuns(codes[start-stride:start]) < stride/4:
+			table.codeRuns(part, v, start)
 		case v.variable():
 			table.codeStrings(part, v, start)
 		case v.bits == 64:
@@ -211,6 +229,7 @@ func (e *encoder) buildDictionary(v *values, expected int, pays func(distinct in
 			return nil
 		}
 	}
+	e.temp.adopt(&kept)
 	return &dictionary{entries: e.pick(v, table.firsts), codes: fixedValues(mem.Bytes(codes), v.count, 32)}
 }
 

@@ -6,6 +6,7 @@ package encode
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -16,6 +17,9 @@ import (
 	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/schema"
 )
+
+// PageBytes is how much Arrow data a page usually holds.
+const PageBytes = 8 << 20
 
 // Column is how one column of a file is to be encoded. It is safe from many goroutines.
 type Column struct {
@@ -148,6 +152,16 @@ type encoder struct {
 
 // keepTemp is for a page that points into temporary memory.
 func (e *encoder) keepTemp() { e.out.adopt(&e.temp) }
+
+// keep is keepTemp for a page that points only into some bytes: those of one block, or else of an array.
+func (e *encoder) keep(data []byte) {
+	if at := slices.IndexFunc(e.temp.buffers, func(b *buffer) bool { return b.holds(data) }); at >= 0 {
+		e.out.buffers = append(e.out.buffers, e.temp.buffers[at])
+		e.temp.buffers = slices.Delete(e.temp.buffers, at, at+1)
+	} else {
+		e.out.arrays, e.temp.arrays = append(e.out.arrays, e.temp.arrays...), nil
+	}
+}
 
 func (e *encoder) addPage(length int, typeURL string, encoding proto.Message, buffers []Buffer) error {
 	wire, err := proto.Marshal(encoding)

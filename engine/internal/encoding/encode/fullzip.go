@@ -10,39 +10,6 @@ import (
 	"lance_go/engine/internal/schema"
 )
 
-// A value of this size is handed to the store where it lies. Smaller ones are cheaper to copy.
-const borrowedBytes = 2 << 10
-
-// zipper gathers a buffer from bytes that it copies and values that it borrows.
-type zipper struct {
-	copied   *buffer
-	borrowed []loan
-	extra    int // borrowed bytes
-}
-
-type loan struct {
-	at    int // in the copied bytes
-	value []byte
-}
-
-func (z *zipper) size() int { return z.copied.size() + z.extra }
-
-func (z *zipper) add(value []byte) {
-	if len(value) < borrowedBytes {
-		z.copied.write(value)
-		return
-	}
-	z.borrowed, z.extra = append(z.borrowed, loan{z.copied.size(), value}), z.extra+len(value)
-}
-
-func (z *zipper) finish() Buffer {
-	parts, at := make(Buffer, 0, 2*len(z.borrowed)+1), 0
-	for _, l := range z.borrowed {
-		parts, at = append(parts, z.copied.bytes[at:l.at], l.value), l.at
-	}
-	return append(parts, z.copied.bytes[at:])
-}
-
 // fullZip writes each level as a control word and then, if it has a slot, its value: the item bitmaps
 // and bytes of a fixed-width one, or the length and bytes of a variable-width one that is not null.
 func (e *encoder) fullZip(s *shredded, v *values) error {
@@ -51,12 +18,12 @@ func (e *encoder) fullZip(s *shredded, v *values) error {
 	}
 	layout := zipLayout(s, v)
 	if s.rep == nil && s.def == nil && !v.variable() && v.masks == nil {
-		e.keepTemp()
+		e.keep(v.data)
 		return e.layoutPage(s.length, layout, Buffer{v.span(0, v.count)})
 	}
 	defBits := bits.Len(uint(s.maxDef))
 	controlBytes := (bits.Len(uint(s.maxRep)) + defBits + 7) / 8
-	z := zipper{copied: e.out.buffer(s.count*(controlBytes+v.offsetBytes) + v.size()*count(v.size() < 2*borrowedBytes*v.count))}
+	z := zipper{lending: true, buffer: e.out.buffer(s.count*(controlBytes+v.offsetBytes) + v.size()*count(v.size() < 2*borrowedBytes*v.count))}
 	positions, gaps, slot := allocWords[int64](&e.temp, s.length+1)[:0], s.gaps, 0
 	for level := range s.count {
 		rep, def := 0, 0
@@ -69,22 +36,22 @@ func (e *encoder) fullZip(s *shredded, v *values) error {
 		if rep == s.maxRep {
 			positions = append(positions, int64(z.size()))
 		}
-		z.copied.word(rep<<defBits|def, controlBytes)
+		z.word(rep<<defBits|def, controlBytes)
 		if len(gaps) > 0 && int(gaps[0]) == level {
 			gaps = gaps[1:]
 			continue
 		}
 		for _, mask := range v.masks {
-			writeBits(z.copied, mask.bitmap, slot*mask.perValue, mask.perValue)
+			writeBits(z.buffer, mask.bitmap, slot*mask.perValue, mask.perValue)
 		}
 		if value := v.at(slot); !v.variable() || def == 0 {
-			z.copied.word(len(value), v.offsetBytes)
+			z.word(len(value), v.offsetBytes)
 			z.add(value)
 		}
 		slot++
 	}
-	if z.borrowed != nil {
-		e.keepTemp()
+	if len(z.borrowed) > 0 {
+		e.keep(v.data)
 	}
 	if s.rep == nil && !v.variable() {
 		return e.layoutPage(s.length, layout, z.finish())

@@ -38,7 +38,11 @@ func (e *encoder) miniBlock(s *shredded, v *values, entries *values) (*pb.PageLa
 	chunks := v.count/m.values.slots(0) + 1
 	m.rep, m.def = e.newLevelCodec(s.rep, s.maxRep, chunks), e.newLevelCodec(s.def, s.maxDef, chunks)
 	levelBytes := s.count * (bits.Len(uint(s.maxRep)) + bits.Len(uint(s.maxDef))) / 8
-	m.out = chunk{buffer: e.out.buffer(m.values.size*9/8 + levelBytes + 32*chunks), spare: e.temp.buffer(0)}
+	room := m.values.size*9/8 + levelBytes + 32*chunks
+	if m.out.lending = len(m.values.plain) >= borrowedBytes*chunks && v.bits%8 == 0; m.out.lending {
+		room = max(room-len(m.values.plain), 0)
+	}
+	m.out.buffer, m.out.spare = e.out.buffer(room), e.temp.buffer(0)
 	m.table, m.rowIndex = e.out.buffer(4*chunks), e.out.buffer(16*chunks*count(s.rep != nil))
 	for m.slot < v.count {
 		slots := m.values.slots(m.slot)
@@ -52,12 +56,15 @@ func (e *encoder) miniBlock(s *shredded, v *values, entries *values) (*pb.PageLa
 		Rep: m.rep.describe(), Def: m.def.describe(), Values: m.values.codec, Layers: s.layers,
 		ValueBuffers: uint64(m.values.buffers), Slots: uint64(v.count), WideSizes: m.wordBytes == 4,
 	}
-	buffers := []Buffer{{m.table.bytes}, {m.out.bytes}}
+	buffers := []Buffer{{m.table.bytes}, m.out.finish()}
 	if entries != nil {
 		var block []byte
 		block, layout.Dictionary = e.dictionaryBlock(entries, m.out.size())
 		e.dictionaryBytes = len(block)
 		layout.DictionarySize, buffers = uint64(entries.count), append(buffers, Buffer{block})
+	}
+	if len(m.out.borrowed) > 0 {
+		e.keep(m.values.plain)
 	}
 	if s.rep != nil {
 		layout.RowIndexDepth, buffers = 1, append(buffers, Buffer{m.rowIndex.bytes})
@@ -78,7 +85,7 @@ func (m *miniBlock) addChunk(slots int) bool {
 	if end-first > mostChunkLevels {
 		return false
 	}
-	start, levelBuffers := m.out.size(), count(m.rep != nil)+count(m.def != nil)
+	header, start, levelBuffers := len(m.out.bytes), m.out.size(), count(m.rep != nil)+count(m.def != nil)
 	clear(m.out.extend((2 + 2*levelBuffers + m.wordBytes*m.values.buffers + 7) &^ 7))
 	m.out.begun, m.out.sizes = m.out.size(), m.out.sizes[:0]
 	for _, levels := range []*levelCodec{m.rep, m.def} {
@@ -89,8 +96,8 @@ func (m *miniBlock) addChunk(slots int) bool {
 	}
 	m.values.write(&m.out, m.slot, endSlot)
 	words := (m.out.size()-start)/8 - 1
-	if !m.fillHeader(m.out.bytes[start:], end-first, levelBuffers) || words >= 1<<(8*m.wordBytes-4) {
-		m.out.cut(start)
+	if !m.fillHeader(m.out.bytes[header:], end-first, levelBuffers) || words >= 1<<(8*m.wordBytes-4) {
+		m.out.rewind(header)
 		return false
 	}
 	m.table.word(words<<4|log, m.wordBytes)

@@ -167,7 +167,7 @@ func (p *page20) codedStrings(coded *dictionary, validity []byte) *pb.ArrayEncod
 		}
 	}
 	p.dictionaryBytes = coded.entries.size() + 8*coded.entries.count
-	return dictionary20(p.words(p.narrowed(codes, 8)), p.binary(coded.entries, nil), coded.entries.count)
+	return dictionary20(p.words(fixedValues(p.temp.own(narrowed(codes, 8)), len(codes), 8)), p.binary(coded.entries, nil), coded.entries.count)
 }
 
 // categorical stores an Arrow dictionary. Its keys have no nulls, so null rows point at an added entry.
@@ -190,7 +190,7 @@ func (p *page20) categorical(coded *array.Dictionary) (*pb.ArrayEncoding, error)
 			return nil, err
 		}
 	}
-	codes := p.words(p.narrowed(c.keys, keyBits(coded)))
+	codes := p.words(fixedValues(p.temp.own(narrowed(c.keys, keyBits(coded))), len(c.keys), keyBits(coded)))
 	entries, err := p.leaf(c.entries, false)
 	p.dictionaryBytes = Page{Buffers: p.buffers[1:]}.size()
 	return dictionary20(codes, entries, c.entries.Len()), err

@@ -101,8 +101,10 @@ func (e *encoder) withEmptyNulls(v *values, present []byte) *values {
 	if column.NullsAreEmpty(v.offsets, present) {
 		return v
 	}
-	kept, slots := *v, column.Indices(present, v.count, allocWords[uint32](&e.temp, v.count)[:0])
-	ends := allocWords[uint32](&e.temp, len(slots)+1)
+	kept, slots := *v, column.Indices(present, v.count, mem.AllocOf[uint32](v.count + gather.SpareIndices)[:0])
+	defer mem.FreeOf(slots)
+	ends := mem.AllocOf[uint32](len(slots) + 1)
+	defer mem.FreeOf(ends)
 	ends[0], kept.data = 0, gather.Variable(e.temp.alloc(v.size())[:0], ends[1:], v.data, v.offsets, slots, 0)
 	kept.offsets = allocWords[uint32](&e.temp, v.count+1)
 	kept.offsets[0] = 0

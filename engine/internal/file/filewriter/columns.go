@@ -162,6 +162,9 @@ func (w *Writer) add(ctx context.Context, c *pending, a arrow.Array) error {
 		size, leafSize := weigh(a, start, end)
 		if size >= w.pageBytes && c.bytes >= w.pageBytes/2 {
 			end, size, leafSize = start, 0, 0 // A page within one batch needs no copy.
+		} else if rows := w.longPage(c, a, start, size); rows > 0 {
+			end = start + rows
+			size, leafSize = weigh(a, start, end)
 		} else if c.bytes+size > w.pageBytes*3/2 {
 			end = start + sort.Search(end-start, func(rows int) bool {
 				size, _ := weigh(a, start, start+rows+1)
@@ -186,6 +189,21 @@ func (w *Writer) add(ctx context.Context, c *pending, a arrow.Array) error {
 		}
 	}
 	return nil
+}
+
+// longPage returns how many rows from start on should share a page so as to share its dictionary, or 0.
+// All those rows have some size.
+func (w *Writer) longPage(c *pending, a arrow.Array, start int, size int64) int {
+	if len(c.pieces) > 0 || size <= w.pageBytes*3/2 {
+		return 0
+	}
+	rows := (a.Len() - start) / int((size-1)/longPageBytes+1)
+	page := slice(a, start, start+rows)
+	defer page.Release()
+	if size = column.Bytes(page); size <= w.pageBytes || size > longPageBytes*3/2 || !c.SharesEntries(page, int(size/w.pageBytes)) {
+		return 0
+	}
+	return rows
 }
 
 func slice(a arrow.Array, start, end int) arrow.Array {

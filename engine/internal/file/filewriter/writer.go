@@ -12,13 +12,15 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"lance_go/engine/internal/column"
+	"lance_go/engine/internal/encoding/encode"
 	"lance_go/engine/internal/errs"
 	"lance_go/engine/internal/schema"
 	"lance_go/engine/internal/store"
 )
 
 const (
-	defaultPageBytes = 8 << 20
+	defaultPageBytes = encode.PageBytes
+	longPageBytes    = 4 * defaultPageBytes
 	// By default all columns together gather no more than this, unless each would get under leastPageBytes.
 	defaultCacheBytes = 192 << 20
 	leastPageBytes    = 128 << 10
