@@ -95,9 +95,9 @@ func (r Rows) Cut(row int) (below, rest Rows) {
 	switch {
 	case picks[1] >= limit:
 	case len(picks) > 8 && picks[8] >= limit: // These comparisons need not wait for each other.
-		next, bound := (*[6]uint32)(picks[2:]), int64(limit)
-		count = 2 - int((int64(next[0])-bound)>>63+(int64(next[1])-bound)>>63+(int64(next[2])-bound)>>63+
-			(int64(next[3])-bound)>>63+(int64(next[4])-bound)>>63+(int64(next[5])-bound)>>63)
+		for _, pick := range picks[1:8] {
+			count -= int((int64(pick) - int64(limit)) >> 63)
+		}
 	default:
 		// Picks are mostly spread evenly, so a guess that is twice too far still spares most of the search.
 		end := min(row-r.start, len(picks))
