@@ -135,6 +135,26 @@ def test_files_hold_what_pylances_do(tmp_path, column, kind):
     assert rows(lance_go) == rows(pylance)
 
 
+@both
+@pytest.mark.parametrize(("column", "kind", "filters"), CASES)
+def test_upkeep_keeps_what_it_has_of_unchanged_fragments(tmp_path, builder, column, kind, filters):
+    create(builder.write_dataset(make(), tmp_path, max_rows_per_file=750), column, kind)
+    ds = lance_go.dataset(tmp_path)
+    ds.delete("id = 5 OR id BETWEEN 800 AND 1100")
+    ds.optimize.compact_files(target_rows_per_fragment=400)
+    assert [fragment.fragment_id for fragment in ds.get_fragments()].count(0) == 1
+    check(tmp_path, filters)
+    changed = make(50, 4000).select([column]).append_column("key", pa.array(range(2300, 2350)))
+    if column != "id":  # The last fragment gets new values in place.
+        ds.merge_insert("id").when_matched_update_all().execute(
+            changed.rename_columns([column, "id"])
+        )
+    ds.insert(make(200).cast(ds.schema))
+    ds.optimize.optimize_indices(num_indices_to_merge=1)
+    assert ds.stats.index_stats("i")["num_unindexed_rows"] == 0
+    check(tmp_path, filters)
+
+
 def test_a_needle_without_a_trigram_is_scanned_for(tmp_path):
     ds = lance_go.write_dataset(make(), tmp_path)
     ds.create_scalar_index("s", "NGRAM")

@@ -67,9 +67,6 @@ func (b *bloomFilter) hashedDomain(field *schema.Field) (Domain, error) {
 }
 
 func (b *bloomFilter) Write(ctx context.Context, job *index.Job) (index.Written, error) {
-	if len(job.Old) > 0 {
-		return index.Written{}, index.ErrUnmergeable
-	}
 	domain, err := b.hashedDomain(job.Field)
 	if err != nil {
 		return index.Written{}, err
@@ -98,7 +95,7 @@ func (b *bloomFilter) Write(ctx context.Context, job *index.Job) (index.Written,
 			return placeColumn(zones, i), nil
 		})
 	}
-	err = zoning[hashes]{uint32(params.Items), domain.hashesOf, write}.run(ctx, job.New, file)
+	err = zoning[hashes]{bloomFile, columns, uint32(params.Items), domain.hashesOf, write}.run(ctx, job, file)
 	return index.Written{Details: &pb.Any{TypeUrl: "/lance.index.pb." + b.info.Message()}}, err
 }
 

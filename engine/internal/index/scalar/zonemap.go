@@ -188,9 +188,6 @@ func (d Domain) boundsOfBytes(values arrow.Array) spread {
 }
 
 func (z *zoneMap) Write(ctx context.Context, job *index.Job) (index.Written, error) {
-	if len(job.Old) > 0 {
-		return index.Written{}, index.ErrUnmergeable
-	}
 	domain, ordered, err := z.boundsDomain(job.Field)
 	if err != nil {
 		return index.Written{}, err
@@ -207,7 +204,7 @@ func (z *zoneMap) Write(ctx context.Context, job *index.Job) (index.Written, err
 	}
 	defer file.Abort(ctx)
 	file.SetMetadata(zoneRowsKey, strconv.FormatInt(rows, 10))
-	cutter := zoning[spread]{rows: uint32(rows), summarize: domain.boundsOf, write: func(zones []zone[spread]) error {
+	cutter := zoning[spread]{zoneMapFile, columns, uint32(rows), domain.boundsOf, func(zones []zone[spread]) error {
 		return file.WriteColumns(ctx, columns, len(zones), func(i int) (arrow.Array, error) {
 			return domain.zoneColumn(zones, i)
 		})
@@ -215,7 +212,7 @@ func (z *zoneMap) Write(ctx context.Context, job *index.Job) (index.Written, err
 	if !ordered {
 		cutter.summarize = func(arrow.Array) spread { return spread{} }
 	}
-	if err := cutter.run(ctx, job.New, file); err != nil {
+	if err := cutter.run(ctx, job, file); err != nil {
 		return index.Written{}, err
 	}
 	details, err := proto.Marshal(&pb.ZoneMapDetails{ZoneRows: uint64(rows), Seeds: new(false), HasNullRows: true})

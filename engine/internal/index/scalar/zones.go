@@ -19,7 +19,7 @@ import (
 
 // A ZONEMAP or a BLOOMFILTER is one file with a row for each zone: a run of offsets in one fragment, given by the
 // columns fragment_id, zone_start and zone_length. The other columns sum up the zone's live rows. A global buffer has
-// the null rows. A summary cannot give its rows back, so these kinds are rebuilt from the table, and never merged.
+// the null rows.
 const (
 	nullRowsKey     = "null_bitmap"
 	defaultZoneRows = 8192
@@ -66,6 +66,8 @@ func placeColumn[S any](zones []zone[S], number int) arrow.Array {
 
 // zoning cuts fragments into windows of so many offsets, and sums up each that has a live row.
 type zoning[S summary[S]] struct {
+	name      string // of the file
+	columns   *arrow.Schema
 	rows      uint32
 	summarize func(values arrow.Array) S
 	write     func(zones []zone[S]) error
@@ -77,17 +79,22 @@ type zonedChunk[S any] struct {
 	nulls rowset.Builder
 }
 
-// run writes the zones of some rows in order, and finishes the file.
-func (z zoning[S]) run(ctx context.Context, rows index.Rows, file *index.File) error {
+// run writes the zones of a job's old segments and then of its new rows, and finishes the file.
+func (z zoning[S]) run(ctx context.Context, job *index.Job, file *index.File) error {
 	var (
 		open  []zone[S]
 		nulls rowset.Builder
 	)
+	for _, old := range job.Old {
+		if err := z.copyOld(ctx, old, file, &nulls); err != nil {
+			return index.Unmergeable(old.Blame(err))
+		}
+	}
 	read := func(ctx context.Context, i int) (*zonedChunk[S], error) {
 		zoned := &zonedChunk[S]{}
-		return zoned, rows.Read(ctx, i, func(chunk index.Chunk) error { return z.cut(chunk, zoned) })
+		return zoned, job.New.Read(ctx, i, func(chunk index.Chunk) error { return z.cut(chunk, zoned) })
 	}
-	err := index.InWaves(ctx, rows.Chunks(), read, func(wave []*zonedChunk[S]) error {
+	err := index.InWaves(ctx, job.New.Chunks(), read, func(wave []*zonedChunk[S]) error {
 		for _, zoned := range wave {
 			nulls.Merge(&zoned.nulls)
 			for _, next := range zoned.zones {

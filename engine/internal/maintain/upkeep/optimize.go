@@ -175,44 +175,48 @@ func (w *work) remap(ctx context.Context, x *catalog.Index, segment *catalog.Seg
 	if x.Kind == nil {
 		return nil, x.Problem
 	}
-	moved := &rowid.Remap{}
-	var fresh []*table.Fragment
-	for _, group := range groups {
-		if table.Reorders(group.Old, group.New) { // The old rows leave the index, and the new ones are read into it.
-			for _, old := range group.Old {
-				moved.Drop(uint32(old.Id))
-			}
-			for _, wire := range group.New {
-				fresh = append(fresh, table.NewFragment(wire))
-			}
-			continue
-		}
-		from, err := w.extents(ctx, group.Old)
-		if err != nil {
-			return nil, err
-		}
-		to, err := w.extents(ctx, group.New)
-		if err != nil {
-			return nil, err
-		}
-		if err := moved.Add(from, to); err != nil {
-			return nil, err
-		}
-	}
+	// Each way reads more of the table than the one before: the new fragments that have another order, all the new
+	// ones, and all that the segment covers.
 	job := index.Job{Field: x.Field, Like: segment.Segment}
-	b := build{id: uuid.New(), kind: x.Kind, job: job, old: []*catalog.Segment{segment}, fresh: fresh, moved: moved}
-	entry, err := w.write(ctx, x.Name, b)
-	if !errors.Is(err, index.ErrUnmergeable) || errs.KindOf(err) == errs.Unsupported {
-		return entry, err
+	b := build{id: uuid.New(), kind: x.Kind, job: job, old: []*catalog.Segment{segment}}
+	for _, readsAllNew := range []bool{false, true} {
+		b.fresh, b.moved = nil, &rowid.Remap{}
+		for _, group := range groups {
+			if err := w.follow(ctx, &b, group, readsAllNew || table.Reorders(group.Old, group.New)); err != nil {
+				return nil, err
+			}
+		}
+		entry, err := w.write(ctx, x.Name, b)
+		if !errors.Is(err, index.ErrUnmergeable) || errs.KindOf(err) == errs.Unsupported {
+			return entry, err
+		}
 	}
-	b.old = nil
-	b.fresh = slices.DeleteFunc(slices.Clone(segment.Fragments), func(f *table.Fragment) bool { return moved.Moved(f.ID) })
-	for _, group := range groups {
+	stayed := slices.DeleteFunc(slices.Clone(segment.Fragments), func(f *table.Fragment) bool { return b.moved.Moved(f.ID) })
+	b.old, b.fresh = nil, append(stayed, b.fresh...)
+	return w.write(ctx, x.Name, b)
+}
+
+// follow tells a build where a group's rows went. If it reads them, the old rows leave the index, and the new ones
+// are read into it.
+func (w *work) follow(ctx context.Context, b *build, group *pb.Rewrite_Group, reads bool) error {
+	if reads {
+		for _, old := range group.Old {
+			b.moved.Drop(uint32(old.Id))
+		}
 		for _, wire := range group.New {
 			b.fresh = append(b.fresh, table.NewFragment(wire))
 		}
+		return nil
 	}
-	return w.write(ctx, x.Name, b)
+	from, err := w.extents(ctx, group.Old)
+	if err != nil {
+		return err
+	}
+	to, err := w.extents(ctx, group.New)
+	if err != nil {
+		return err
+	}
+	return b.moved.Add(from, to)
 }
 
 func (w *work) extents(ctx context.Context, wire []*pb.Fragment) ([]rowid.Extent, error) {
