@@ -3,6 +3,7 @@ package column
 import (
 	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -135,18 +136,23 @@ func takeLists[O offset](out *Parts, s source, indices []uint32) error {
 	defer mem.FreeOf(items)
 	at := 0
 	for i, row := range indices {
-		// A few items too many, which fall in the block's slack, cost less than a mispredicted end.
-		for first, end := uint32(offsets[row]), int(ends[i]); ; first, at = first+8, at+8 {
-			*(*[8]uint32)(items[at : at+8]) = [8]uint32{
-				first, first + 1, first + 2, first + 3, first + 4, first + 5, first + 6, first + 7,
-			}
-			if at+8 >= end {
-				at = end
-				break
-			}
-		}
+		CountInto(items, at, int(ends[i]), uint32(offsets[row]))
+		at = int(ends[i])
 	}
 	return out.addChild(take(s.child(0, 0), items))
+}
+
+// CountInto fills a range of a block from mem with the numbers from first on, and may overwrite eight more. Most lists
+// are short, so that costs less than a mispredicted end.
+func CountInto(block []uint32, at, end int, first uint32) {
+	const twice = 1<<32 + 1
+	for pair := uint64(first)*twice + 1<<32; ; pair, at = pair+8*twice, at+8 {
+		pairs := (*[4]uint64)(unsafe.Pointer((*[8]uint32)(block[at : at+8])))
+		pairs[0], pairs[1], pairs[2], pairs[3] = pair, pair+2*twice, pair+4*twice, pair+6*twice
+		if at+8 >= end {
+			return
+		}
+	}
 }
 
 func takeBits(bitmap []byte, first int, indices []uint32) []byte {

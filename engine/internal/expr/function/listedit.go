@@ -1,7 +1,6 @@
 package function
 
 import (
-	"encoding/binary"
 	"math"
 	"slices"
 
@@ -87,7 +86,13 @@ func concatenateAll(c *Call, p *pool, total int) (arrow.Array, error) {
 		for i := range p.lists {
 			p.ranges(ranges[i:rows*each], each, i, first)
 		}
-		count = listRanges(picks, count, ends[first+1:][:rows], ranges, each)
+		for row := range rows {
+			for _, own := range ranges[row*each:][:each] {
+				column.CountInto(picks, count, count+own.Size, uint32(own.Start))
+				count += own.Size
+			}
+			ends[first+1+row] = int64(count)
+		}
 	}
 	items, err := column.Take(p.items, picks)
 	if err != nil {
@@ -96,30 +101,6 @@ func concatenateAll(c *Call, p *pool, total int) (arrow.Array, error) {
 	out := c.parts(cast.Narrowed(ends, 32<<bit(c.Result.ID() == arrow.LARGE_LIST)))
 	addChild(&out, items)
 	return out.Array(), nil
-}
-
-// listRanges writes the items of so many ranges a row after `count` others, in a block from mem, eight at a time.
-func listRanges(picks []uint32, count int, ends []int64, ranges []piece, each int) int {
-	const twice = 1<<32 + 1
-	room := mem.Bytes(picks)
-	for row := range ends {
-		for _, own := range ranges[row*each:][:each] {
-			end := count + own.Size
-			for pair := uint64(own.Start)*twice + 1<<32; ; pair, count = pair+8*twice, count+8 {
-				next := (*[32]byte)(room[4*count : 4*count+32])
-				binary.LittleEndian.PutUint64(next[:], pair)
-				binary.LittleEndian.PutUint64(next[8:], pair+2*twice)
-				binary.LittleEndian.PutUint64(next[16:], pair+4*twice)
-				binary.LittleEndian.PutUint64(next[24:], pair+6*twice)
-				if count+8 >= end {
-					break
-				}
-			}
-			count = end
-		}
-		ends[row] = int64(count)
-	}
-	return count
 }
 
 func repeatItem(c *Call) (arrow.Array, error) {
