@@ -225,6 +225,8 @@ class ReadMethods(ArrowDataset):
 
     def count_rows(self, filter: Filter | None = None, **kwargs: Any) -> int:
         """Count the rows that pass a filter. It ignores `default_scan_options`."""
+        if filter is None and not kwargs:
+            return self._snapshot.rows
         plain = self
         if self._default_scan_options:
             plain = self._at(self._snapshot)

@@ -343,8 +343,14 @@ func (c *container) setBits(words []uint64) {
 			words[c.word(i)/64] |= 1 << (c.word(i) % 64)
 		}
 	case asBits:
-		for i := range min(len(words), bitsBytes/8) {
-			words[i] |= le.Uint64(c.data[8*i:])
+		words, data := words[:min(len(words), bitsBytes/8)], c.data
+		for ; len(words) >= 4 && len(data) >= 32; words, data = words[4:], data[32:] {
+			w, x := words[0]|le.Uint64(data), words[1]|le.Uint64(data[8:])
+			y, z := words[2]|le.Uint64(data[16:]), words[3]|le.Uint64(data[24:])
+			words[0], words[1], words[2], words[3] = w, x, y, z
+		}
+		for i := range words {
+			words[i] |= le.Uint64(data[8*i:])
 		}
 	case asRuns:
 		for i := 0; i < len(c.data)/2; i += 2 {
