@@ -50,6 +50,10 @@ COLUMNS = {
     ),
     "cost": (pa.decimal128(15, 2), lambda rng: Decimal(rng.randrange(-(10**7), 10**7)) / 100),
     "rate": (pa.decimal128(15, 2), lambda rng: Decimal(rng.randrange(1, 11)) / 100),
+    "vast": (
+        pa.decimal128(38, 6),
+        lambda rng: Decimal(rng.randrange(-(10**27), 10**27) >> rng.randrange(40)) / 10**6,
+    ),
     "s": (pa.string(), lambda rng: rng.choice(WORDS) + rng.choice(WORDS)),
     "u": (pa.large_string(), lambda rng: rng.choice(WORDS) + rng.choice(OTHER_WORDS)),
     "coded": (pa.dictionary(pa.int8(), pa.string()), lambda rng: rng.choice(WORDS)),
@@ -154,6 +158,8 @@ CALLS = r"""
     replace(s, 'e', u); find_in_set(u, 'a,İé'); CAST(coded AS string); array_concat(a, big)
     s LIKE concat('%', coded, '_', CAST(n AS string), '%'); u ILIKE concat(left(s, n), '%')
     regexp_like(u, concat('\w', left(s, 3), '?'))
+    vast * 2; vast * cost; vast + cost; rate - vast; vast / rate; vast / n
+    vast % rate; CAST(vast AS decimal(38, 9)); range(i8, 9, 3)
     array_union(a, big); array_except(a, big); flatten(make_array(big))
 """
 

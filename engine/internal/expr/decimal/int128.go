@@ -43,6 +43,29 @@ func Product(a, b int64) Int128 {
 	return Int128{low, int64(high) - a>>63&b - b>>63&a}
 }
 
+// Times wraps.
+func (x Int128) Times(y Int128) Int128 {
+	high, low := bits.Mul64(x.Low, y.Low)
+	return Int128{low, int64(high) + x.High*int64(y.Low) + int64(x.Low)*y.High}
+}
+
+// Size bounds some values. That of none is zero.
+type Size struct{ low, high uint64 }
+
+// With takes in a value.
+func (s Size) With(x Int128) Size {
+	sign := x.High >> 63
+	return Size{s.low | (x.Low ^ uint64(sign)), s.high | uint64(x.High^sign)}
+}
+
+// Bits returns an n for which every value lies from -2^n to 2^n.
+func (s Size) Bits() int {
+	if s.high != 0 {
+		return 64 + bits.Len64(s.high)
+	}
+	return bits.Len64(s.low)
+}
+
 // Add wraps.
 func (x Int128) Add(y Int128) Int128 {
 	low, carry := bits.Add64(x.Low, y.Low, 0)

@@ -68,6 +68,14 @@ func (r Rescale) Run(out, in Column, reject func(row int)) {
 	if len(values) > 0 && &values[0] != &results[0] && (!r.Exact || r.Drop == 0) {
 		done = lanes.Rescale128(results, values, step, factor, Small(min(r.Precision, MaxSmall)), r.Mode)
 	}
+	for room := 126 - bits.Len64(uint64(factor)); r.Drop == 0 && done < len(values); done++ {
+		value := values[done]
+		if result := value.Times(From64(factor)); (Size{}).With(value).Bits() <= room && result.Abs().Below(limit) != 0 {
+			results[done] = result
+		} else {
+			wide(done)
+		}
+	}
 	for row := done; row < len(values); row++ {
 		value := values[row]
 		small := int64(value.Low)

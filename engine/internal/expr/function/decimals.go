@@ -128,7 +128,12 @@ func (d decimalOperator) compute(a, b *decimal.Wide) error {
 	return nil
 }
 
-// kernel takes operands of 64 bits. Their results have fewer than 38 digits, so none overflows.
+// safeBits is the size of a result that surely has no more than 38 digits.
+const safeBits = 126
+
+func bitsOfFactor(factor int64) int { return decimal.Size{}.With(decimal.From64(factor)).Bits() }
+
+// kernel takes operands whose sizes rule an overflow out, and divisors of 64 bits.
 func (d decimalOperator) kernel() blockKernel[decimal.Int128, decimal.Int128, decimal.Int128] {
 	factorA, factorB := decimal.Small(d.zerosA), decimal.Small(d.zerosB)
 	switch d.symbol {
@@ -153,15 +158,14 @@ func (d decimalOperator) kernel() blockKernel[decimal.Int128, decimal.Int128, de
 func multiplyDecimals(out, a, b []decimal.Int128) bool {
 	done := lanes.Multiply128(out, a, b)
 	out, a, b = out[done:], a[done:len(out)], b[done:len(out)]
-	var excess int64
+	var sizeA, sizeB decimal.Size
 	for i := range out {
 		x, y := a[i], b[i]
-		out[i], excess = decimal.Product(int64(x.Low), int64(y.Low)), excess|x.Excess()|y.Excess()
+		out[i], sizeA, sizeB = x.Times(y), sizeA.With(x), sizeB.With(y)
 	}
-	return excess == 0
+	return sizeA.Bits()+sizeB.Bits() <= safeBits
 }
 
-// addAligned also takes operands of up to 125 bits.
 func addAligned(out, a, b []decimal.Int128, subtract bool) bool {
 	a, b = a[:len(out)], b[:len(out)]
 	const half = 1 << 60
@@ -180,39 +184,41 @@ func addAligned(out, a, b []decimal.Int128, subtract bool) bool {
 
 func addScaled(out, a, b []decimal.Int128, factorA, factorB int64) bool {
 	a, b = a[:len(out)], b[:len(out)]
-	var excess int64
+	var sizeA, sizeB decimal.Size
 	for i := range out {
 		x, y := a[i], b[i]
-		out[i] = decimal.Product(int64(x.Low), factorA).Add(decimal.Product(int64(y.Low), factorB))
-		excess |= x.Excess() | y.Excess()
+		out[i] = x.Times(decimal.From64(factorA)).Add(y.Times(decimal.From64(factorB)))
+		sizeA, sizeB = sizeA.With(x), sizeB.With(y)
 	}
-	return excess == 0
+	return max(sizeA.Bits()+bitsOfFactor(factorA), sizeB.Bits()+bitsOfFactor(factorB)) < safeBits
 }
 
 func divideDecimals(out, a, b []decimal.Int128, factor int64) bool {
 	a, b, ok := a[:len(out)], b[:len(out)], true
+	var size decimal.Size
 	for i := lanes.DivideScaled128(out, a, b, factor); i < len(out); i++ {
 		x, y := a[i], b[i]
-		if x.Excess()|y.Excess() != 0 || y.Low == 0 {
+		if y.Excess() != 0 || y.Low == 0 {
 			out[i], ok = decimal.Int128{}, false
 		} else {
-			out[i] = decimal.Product(int64(x.Low), factor).Quotient(int64(y.Low))
+			out[i], size = x.Times(decimal.From64(factor)).Quotient(int64(y.Low)), size.With(x)
 		}
 	}
-	return ok
+	return ok && size.Bits()+bitsOfFactor(factor) <= safeBits
 }
 
 func decimalRemainders(out, a, b []decimal.Int128, factorA, factorB int64) bool {
 	a, b, ok := a[:len(out)], b[:len(out)], true
+	var size decimal.Size
 	for i := range out {
-		x, y := decimal.Product(int64(a[i].Low), factorA), decimal.Product(int64(b[i].Low), factorB)
-		if a[i].Excess()|b[i].Excess()|x.Excess()|y.Excess() != 0 || y.Low == 0 {
+		x, y := a[i].Times(decimal.From64(factorA)), decimal.Product(int64(b[i].Low), factorB)
+		if b[i].Excess()|y.Excess() != 0 || y.Low == 0 {
 			out[i], ok = decimal.Int128{}, false
-		} else {
-			out[i] = decimal.From64(int64(x.Low) % int64(y.Low))
+		} else { // A remainder fits 64 bits, so the low ones give it.
+			out[i], size = decimal.From64(int64(x.Low-x.Quotient(int64(y.Low)).Low*y.Low)), size.With(a[i])
 		}
 	}
-	return ok
+	return ok && size.Bits()+bitsOfFactor(factorA) <= safeBits
 }
 
 func (s signChange) ofDecimals(c *Call) (arrow.Array, error) {
