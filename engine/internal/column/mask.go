@@ -45,9 +45,18 @@ func TrueRows(a arrow.Array) []byte {
 // combineBits sets dst to (dst ^ flipDst) & (src ^ flipSrc), flipped as dst was.
 func combineBits(dst, src []byte, flipDst, flipSrc uint64) {
 	src = src[:len(dst)]
+	le := binary.LittleEndian
+	combined := func(dst, src []byte) uint64 { return (le.Uint64(dst)^flipDst)&(le.Uint64(src)^flipSrc) ^ flipDst }
+	for ; len(dst) >= 32 && len(src) >= 32; dst, src = dst[32:], src[32:] {
+		w, x := combined(dst, src), combined(dst[8:16], src[8:16])
+		y, z := combined(dst[16:24], src[16:24]), combined(dst[24:32], src[24:32])
+		le.PutUint64(dst, w)
+		le.PutUint64(dst[8:16], x)
+		le.PutUint64(dst[16:24], y)
+		le.PutUint64(dst[24:32], z)
+	}
 	for ; len(dst) >= 8; dst, src = dst[8:], src[8:] {
-		both := (binary.LittleEndian.Uint64(dst) ^ flipDst) & (binary.LittleEndian.Uint64(src) ^ flipSrc)
-		binary.LittleEndian.PutUint64(dst, both^flipDst)
+		le.PutUint64(dst, combined(dst, src))
 	}
 	for i := range dst {
 		dst[i] = (dst[i]^byte(flipDst))&(src[i]^byte(flipSrc)) ^ byte(flipDst)
@@ -62,6 +71,14 @@ func AndNotBits(dst, src []byte) { combineBits(dst, src, 0, ^uint64(0)) }
 
 // OrBits sets the bits of dst that are set in src.
 func OrBits(dst, src []byte) { combineBits(dst, src, ^uint64(0), ^uint64(0)) }
+
+// AnyBit reports whether a bitmap has a set bit. Those after its last row must be clear.
+func AnyBit(bitmap []byte) bool {
+	for len(bitmap) >= 8 && binary.LittleEndian.Uint64(bitmap) == 0 {
+		bitmap = bitmap[8:]
+	}
+	return slices.ContainsFunc(bitmap, func(b byte) bool { return b != 0 })
+}
 
 // InvertBits flips the first n bits, and clears the rest of their last byte.
 func InvertBits(bitmap []byte, n int) {

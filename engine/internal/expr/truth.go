@@ -100,22 +100,24 @@ func (v *evaluator) test(e *Expr, live []byte) (truth, error) {
 	return truthOf(yes, subject), nil
 }
 
-// junction evaluates each operand only for the rows that are still undecided. It treats AND as the
-// negation of an OR of negations.
+// junction evaluates each operand only for the rows that are still open: not yet false for AND, or true for OR.
 func (v *evaluator) junction(e *Expr, live []byte) (truth, error) {
-	all, open := truth{yes: mem.Zeroed(len(live))}, column.NewBitmap(live, 0, v.rows)
-	defer mem.Free(open)
-	for i := 0; i < len(e.args) && column.CountBits(open, v.rows) > 0; i++ {
+	all := truth{yes: column.NewBitmap(live, 0, v.rows)}
+	open := all.yes
+	for i := 0; i < len(e.args) && column.AnyBit(open); i++ {
 		t, err := v.truth(e.args[i], open)
 		if err != nil {
 			all.free()
 			return truth{}, err
 		}
-		if e.op == And {
-			t.negate(v.rows)
+		if e.op == Or {
+			column.AndNotBits(open, t.yes)
+		} else {
+			if t.unknown != nil {
+				column.OrBits(t.yes, t.unknown)
+			}
+			column.AndBits(open, t.yes)
 		}
-		column.OrBits(all.yes, t.yes)
-		column.AndNotBits(open, t.yes)
 		if all.unknown == nil {
 			all.unknown, t.unknown = t.unknown, nil
 		} else if t.unknown != nil {
@@ -124,10 +126,12 @@ func (v *evaluator) junction(e *Expr, live []byte) (truth, error) {
 		t.free()
 	}
 	if all.unknown != nil {
-		column.AndNotBits(all.unknown, all.yes)
+		column.AndBits(all.unknown, open)
 	}
-	if e.op == And {
-		all.negate(v.rows)
+	if e.op == Or {
+		column.InvertBits(all.yes, v.rows)
+	} else if all.unknown != nil {
+		column.AndNotBits(all.yes, all.unknown)
 	}
 	return all, nil
 }

@@ -270,7 +270,9 @@ func series(includesEnd bool) runner {
 		if len(c.Args) == 1 {
 			starts, ends = ends, starts
 		}
-		var values []int64
+		room := mem.AllocOf[int64](4 * c.Rows)
+		defer mem.FreeOf(room)
+		values := room[:0]
 		return buildLists(c, func(row int) (int, error) {
 			start, end, step := starts.at(row), ends.at(row), steps.at(row)
 			if step == 0 {
@@ -279,13 +281,19 @@ func series(includesEnd bool) runner {
 			if end == start && !includesEnd || end != start && end < start != (step < 0) {
 				return len(values), nil
 			}
-			distance := uint64(max(start, end) - min(start, end))
-			more := (distance - uint64(bit(!includesEnd))) / uint64(max(step, -step))
+			more := uint64(max(start, end)-min(start, end)) - uint64(bit(!includesEnd))
+			if step != 1 {
+				more /= uint64(max(step, -step))
+			}
 			if more >= uint64(maxItems-len(values)) {
 				return 0, errTooLong
 			}
-			for i := range int64(more) + 1 {
-				values = append(values, start+i*step)
+			before := len(values)
+			values = slices.Grow(values, int(more)+4)[:before+int(more)+1]
+			// A few items too many cost less than a mispredicted end.
+			for at := before; at < len(values); at, start = at+4, start+4*step {
+				four := (*[4]int64)(values[at : at+4])
+				four[0], four[1], four[2], four[3] = start, start+step, start+2*step, start+3*step
 			}
 			return len(values), nil
 		}, func() (arrow.Array, error) { return arrayOf(integer, values), nil })
