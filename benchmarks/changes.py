@@ -89,6 +89,24 @@ def index(kind: str, column: str) -> Build:
     return build
 
 
+def merge_index(kind: str, column: str) -> Build:
+    """New rows join an index of pylance's making."""
+
+    def build(b: Bench) -> Job:
+        def reset() -> None:
+            b.copy(table_of(column))
+            b.written().create_scalar_index(column, kind)
+            b.written().insert(b.written().to_table(limit=20_000))
+
+        return Job(
+            run=lambda: b.lance.dataset(b.target).optimize.optimize_indices(num_indices_to_merge=1),
+            check=lambda: found(b.written(), filters(b, column, "equal")),
+            reset=reset,
+        )
+
+    return build
+
+
 def look_up(kind: str, column: str, form: str) -> Build:
     """Each library searches an index of its own making."""
 
@@ -221,6 +239,12 @@ WORKLOADS: dict[str, Build] = {
         for column in ("l_shipdate", "l_quantity", "l_shipmode", "l_suppkey", "flag", "url")
     },
     "bitmap/labels": index("LABEL_LIST", "tags"),
+    "upkeep/btree_of_numbers": merge_index("BTREE", "price"),
+    "upkeep/btree_of_text": merge_index("BTREE", "uuid"),
+    "upkeep/bitmap": merge_index("BITMAP", "l_shipdate"),
+    "upkeep/labels": merge_index("LABEL_LIST", "tags"),
+    "upkeep/ngram": merge_index("NGRAM", "note"),
+    "upkeep/bloom": merge_index("BLOOMFILTER", "id"),
     **{
         f"lookup/{column}_{form}": look_up("BTREE", column, form)
         for column in ("l_extendedprice", "uuid", "chinese", "price", "at")

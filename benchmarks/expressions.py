@@ -77,6 +77,7 @@ JOBS = r"""
     where/anchored       gcide     regexp_like(text, '^[A-Z][a-z]+ ')
     where/chinese        chinese   text LIKE '%文件%'
     where/nulls          typed     some_text IS NULL OR some_price > 90000
+    where/like_by_row    typed     large LIKE concat('%', part_text, '%')
     where/has            typed     array_has(words, 'foxes')
     where/json           json      json_get_string(json_get(doc, 'user'), 'tier') = 'a'
 """
