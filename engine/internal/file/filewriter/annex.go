@@ -30,6 +30,7 @@ func (w *Writer) addChecksums(to *appender) *checksum.Section {
 	if to.summer == nil {
 		return nil
 	}
+	to.sum()
 	sums, size := to.summer.Finish()
 	section := &checksum.Section{Covered: int64(size)}
 	to.summer = nil

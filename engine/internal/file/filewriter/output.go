@@ -2,6 +2,8 @@ package filewriter
 
 import (
 	"context"
+	"slices"
+	"sync"
 
 	"lance_go/engine/internal/file/annex"
 	"lance_go/engine/internal/file/checksum"
@@ -9,7 +11,10 @@ import (
 	"lance_go/engine/internal/store"
 )
 
-const bufferAlignment = annex.Alignment
+const (
+	bufferAlignment = annex.Alignment
+	leastSharedSum  = 1 << 20
+)
 
 var padding [bufferAlignment]byte
 
@@ -41,6 +46,14 @@ func (o *output) append(ctx context.Context, gather func(*appender) error) error
 		return err
 	}
 	o.size = int64(to.size)
+	if to.summer == nil || to.unsummed < leastSharedSum {
+		to.sum()
+		return o.file.Write(ctx, to.parts...)
+	}
+	// A file takes one write at a time, so an idle core does the sums meanwhile. If there is none, they come after.
+	sum := sync.OnceFunc(to.sum)
+	defer sum()
+	sched.Go(ctx, func(context.Context) error { sum(); return nil })
 	return o.file.Write(ctx, to.parts...)
 }
 
@@ -60,9 +73,21 @@ func (o *output) Abort() { o.file.Abort() }
 
 // appender lays buffers out at the end of a file.
 type appender struct {
-	parts  [][]byte
-	size   uint64
-	summer *checksum.Summer
+	parts    [][]byte
+	size     uint64
+	summer   *checksum.Summer
+	summed   int // parts
+	unsummed int // bytes
+}
+
+// sum gives the summer, if there is one, the parts that it has not seen.
+func (a *appender) sum() {
+	if a.summer != nil {
+		for _, part := range a.parts[a.summed:] {
+			a.summer.Write(part)
+		}
+	}
+	a.summed, a.unsummed = len(a.parts), 0
 }
 
 // add places an aligned buffer.
@@ -73,13 +98,12 @@ func (a *appender) add(parts ...[]byte) extent {
 
 func (a *appender) addUnaligned(parts ...[]byte) extent {
 	start := a.size
+	a.parts = slices.Grow(a.parts, len(parts))
 	for _, part := range parts {
 		if len(part) > 0 {
 			a.parts, a.size = append(a.parts, part), a.size+uint64(len(part))
 		}
-		if a.summer != nil {
-			a.summer.Write(part)
-		}
 	}
+	a.unsummed += int(a.size - start)
 	return extent{start, a.size - start}
 }
