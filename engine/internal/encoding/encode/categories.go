@@ -33,7 +33,7 @@ func (e *encoder) categoriesOf(coded *array.Dictionary, most int) (c categories,
 	}
 	kept := e.bitsFrom(nil, 0, size)
 	if column.Bytes(c.entries) > wholeDictionaryBytes || size > most {
-		if used := e.usedEntries(c); size > most || column.CountBits(used, size) < size-size/16 {
+		if used := e.usedEntries(c); size > most || !nearlyAll(used, size) {
 			kept = used
 		}
 	}
@@ -47,6 +47,8 @@ func (e *encoder) categoriesOf(coded *array.Dictionary, most int) (c categories,
 	c.entries, err = e.temp.held(column.Filter(c.entries, kept))
 	return c, err
 }
+
+func nearlyAll(bitmap []byte, size int) bool { return column.CountBits(bitmap, size) >= size-size/16 }
 
 // usedEntries has a bit for each entry that some row has.
 func (e *encoder) usedEntries(c categories) []byte {
@@ -110,7 +112,7 @@ func (e *encoder) withPlainNulls(a arrow.Array) (arrow.Array, error) {
 		}
 		return e.temp.hold(column.WithChildren(a, a.DataType(), child)), nil
 	}
-	if isPlain(coded) {
+	if e.isPlain(coded) {
 		return a, nil
 	}
 	c, err := e.categoriesOf(coded, math.MaxInt)
@@ -126,10 +128,10 @@ func (e *encoder) withPlainNulls(a arrow.Array) (arrow.Array, error) {
 }
 
 // isPlain reports whether a dictionary array can be written as it is, as most can.
-func isPlain(coded *array.Dictionary) bool {
+func (e *encoder) isPlain(coded *array.Dictionary) bool {
 	entries := array.MakeFromData(coded.Data().Dictionary())
 	defer entries.Release()
-	if nullCount(entries) > 0 || column.Bytes(entries) > wholeDictionaryBytes || coded.Len() == 0 {
+	if nullCount(entries) > 0 || coded.Len() == 0 {
 		return false
 	}
 	var greatest uint64
@@ -143,7 +145,14 @@ func isPlain(coded *array.Dictionary) bool {
 	default:
 		greatest = greatestKey[int64](coded)
 	}
-	return greatest < uint64(entries.Len())
+	if greatest >= uint64(entries.Len()) || column.Bytes(entries) <= wholeDictionaryBytes {
+		return greatest < uint64(entries.Len())
+	}
+	// So many rows in random order show nearly all the entries that are in use.
+	first := e.temp.hold(array.NewSlice(coded, 0, int64(min(coded.Len(), 4*entries.Len())))).(*array.Dictionary)
+	keys := column.Keys(first)
+	defer mem.FreeOf(keys)
+	return nearlyAll(e.usedEntries(categories{keys, e.validityOf(first), entries}), entries.Len())
 }
 
 // greatestKey counts those of nulls too. One with its top bit set comes out beyond any dictionary.

@@ -1,8 +1,6 @@
 package zones
 
 import (
-	"bytes"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -52,13 +50,12 @@ type heads struct {
 	words  []uint64 // what follows it, in a block from mem
 }
 
-func headsOf(entries arrow.Array) heads {
-	at := column.BytesAt(entries)
-	h := heads{entries.Data(), at(0)[:min(len(at(0)), mostSharedBytes)], mem.AllocOf[uint64](entries.Len())}
-	for row := 1; row < entries.Len() && len(h.prefix) > 0; row++ {
-		for !bytes.HasPrefix(at(row), h.prefix) {
-			h.prefix = h.prefix[:len(h.prefix)-1]
-		}
+func (m *measurer) headsOf(entries arrow.Array) heads {
+	m.boundBytes(entries, nil)
+	h, at := heads{of: entries.Data(), words: mem.AllocOf[uint64](entries.Len())}, column.BytesAt(entries)
+	// All that lies between two bounds starts with what they share.
+	for i := 0; i < min(len(m.low), len(m.high), mostSharedBytes) && m.low[i] == m.high[i]; i++ {
+		h.prefix = append(h.prefix, m.low[i])
 	}
 	for row := range h.words {
 		h.words[row] = runes.Head(at(row)[len(h.prefix):])
@@ -73,13 +70,13 @@ func (m *measurer) boundByHeads(entries arrow.Array, keys []uint32) bool {
 			return false
 		}
 		mem.FreeOf(m.heads.words)
-		m.heads = headsOf(entries)
+		m.heads = m.headsOf(entries)
 	}
 	words := mem.AllocOf[uint64](len(keys))
 	defer mem.FreeOf(words)
 	gather.Values(words, m.heads.words, keys, 0)
 	least, greatest := bounds.Words(mem.View[int64](mem.Bytes(words)), bounds.Unsigned)
-	m.low, m.high = append(m.low, m.heads.prefix...), append(m.high[:0], m.heads.prefix...)
+	m.low, m.high = append(m.low[:0], m.heads.prefix...), append(m.high[:0], m.heads.prefix...)
 	return m.addWord(uint64(least), uint64(greatest))
 }
 
