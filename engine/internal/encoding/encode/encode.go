@@ -90,6 +90,11 @@ func (c *Column) Encode(out *Output, pieces []arrow.Array) error {
 	return nil
 }
 
+// Joins reports whether Encode starts by copying some pieces into one array.
+func (c *Column) Joins(pieces []arrow.Array) bool {
+	return len(pieces) > 1 && c.format != schema.Format20 && !c.hasWideVectors(pieces[0].DataType())
+}
+
 func (c *Column) encodeWithinLimit(out *Output, pieces []arrow.Array) (err error) {
 	e := &encoder{Column: c, out: &Output{}}
 	defer e.temp.Free()

@@ -89,10 +89,14 @@ func zipLayout(s *shredded, v *values) *pb.PageLayout {
 	return &pb.PageLayout{Kind: &pb.PageLayout_FullZip_{FullZip: layout}}
 }
 
+func (c *Column) hasWideVectors(t arrow.DataType) bool {
+	valueBits, _ := schema.FixedBits(t)
+	return t.ID() == arrow.FIXED_SIZE_LIST && valueBits >= 8*wideBytes && valueBits%8 == 0 && c.hints.layout != "miniblock"
+}
+
 // borrowVectors makes a page straight from pieces of wide fixed-size lists without nulls, if they are that.
 func (e *encoder) borrowVectors(pieces []arrow.Array) (done bool, err error) {
-	t := pieces[0].DataType()
-	if valueBits, _ := schema.FixedBits(t); t.ID() != arrow.FIXED_SIZE_LIST || valueBits < 8*wideBytes || valueBits%8 != 0 || e.hints.layout == "miniblock" {
+	if !e.hasWideVectors(pieces[0].DataType()) {
 		return false, nil
 	}
 	var (

@@ -174,7 +174,8 @@ func (s *shredded) slots() int { return s.count - len(s.gaps) }
 
 // openLists replaces each slot by its list's items, or by a gap. inner is how many lists lie further in.
 func (e *encoder) openLists(s *shredded, lists arrow.Array, inner, empty uint16) (arrow.Array, error) {
-	lengths := ownWords(&e.temp, column.Lengths(lists))
+	lengths := column.Lengths(lists)
+	defer mem.FreeOf(lengths)
 	items, err := e.temp.held(column.Items(lists, lengths, e.presence(s)))
 	if err != nil {
 		return nil, err

@@ -250,14 +250,9 @@ func (c *pending) take() (pieces []arrow.Array) {
 // unpin replaces the borrowed pieces by a copy.
 func (c *pending) unpin() error {
 	kept := len(c.pieces) - c.borrowed
-	joined, err := column.Concat(c.pieces[kept:])
+	copied, err := deepCopy(c.pieces[kept:])
 	if err != nil {
 		return fmt.Errorf("column %q: %w", c.Name(), err)
-	}
-	defer joined.Release()
-	copied, err := deepCopy(joined)
-	if err != nil {
-		return err
 	}
 	column.Release(c.pieces[kept:])
 	clear(c.pieces[kept:])
@@ -265,9 +260,13 @@ func (c *pending) unpin() error {
 	return nil
 }
 
-// deepCopy is column.Copy that copies a dictionary's values too.
-func deepCopy(a arrow.Array) (arrow.Array, error) {
-	copied, err := column.Copy(a)
+// deepCopy joins some pieces in buffers of their own, a dictionary's values included.
+func deepCopy(pieces []arrow.Array) (copied arrow.Array, err error) {
+	if len(pieces) == 1 {
+		copied, err = column.Copy(pieces[0])
+	} else {
+		copied, err = column.Concat(pieces)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -149,6 +149,14 @@ func release(pages []cutPage) {
 }
 
 func (p *cutPage) encode() (err error) {
+	// Joining the pieces here frees their batches before the encoder needs room.
+	if p.column.Joins(p.pieces) {
+		joined, err := column.Concat(p.pieces)
+		if err == nil { // Otherwise the encoder cuts them, or names the column in its error.
+			column.Release(p.pieces)
+			p.pieces = []arrow.Array{joined}
+		}
+	}
 	if err := p.column.Encode(&p.encoded, p.pieces); err != nil || !p.column.zoned {
 		return err
 	}

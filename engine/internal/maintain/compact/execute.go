@@ -149,7 +149,7 @@ func (e *executor) repack(ctx context.Context, old *table.Fragment) ([]*pb.Fragm
 
 // sized sets the sizes of a request's batches and of its read-ahead.
 func (e *executor) sized(request query.Request) query.Request {
-	readAhead := e.memory / 16
+	readAhead := min(e.memory/16, int64(sched.Threads())*batchBytes)
 	if e.Snapshot.Remote() {
 		readAhead = e.memory / 4
 	}
