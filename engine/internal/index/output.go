@@ -26,6 +26,9 @@ type Output struct {
 	files []*pb.IndexEntry_File
 }
 
+// SmallCache is a CacheBytes with which pages are encoded while they are in a core's cache, and beside the other work.
+const SmallCache = 4 << 20
+
 func (o *Output) path(name string) string { return Folder(o.UUID.String()) + "/" + name }
 
 // Files lists the finished files, by name.

@@ -1,7 +1,6 @@
 package ngram
 
 import (
-	"bytes"
 	"context"
 	"slices"
 
@@ -39,25 +38,25 @@ func (o oldLists) rowsOf(first, end int) (from, to int) {
 	return from, to
 }
 
-// addTo adds the lists of some buckets to a set for each of their tokens.
-func (o oldLists) addTo(ctx context.Context, sets []rowset.Builder, first, end int) error {
+// addTo adds the lists of some buckets to a set for each of their tokens. The sets borrow from what it returns, which
+// is owned or nil, even with an error.
+func (o oldLists) addTo(ctx context.Context, sets []rowset.Builder, first, end int) (arrow.Array, error) {
 	from, to := o.rowsOf(first, end)
 	if from == to {
-		return nil
+		return nil, nil
 	}
 	stored, err := read(ctx, o.Segment, listColumn, from, to)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer stored.Release()
 	for i, token := range o.tokens[from:to] {
-		set, err := rowset.Decode64(bytes.Clone(column.BytesAt(stored)(i)))
+		set, err := rowset.Decode64(column.BytesAt(stored)(i))
 		if err != nil {
-			return err
+			return stored, err
 		}
 		sets[int(token)-first*radix].AddSet(set, o.Translate, o.Keeps)
 	}
-	return nil
+	return stored, nil
 }
 
 // listsOf makes the lists of some buckets.
@@ -68,8 +67,11 @@ func listsOf(ctx context.Context, buckets *spill.Buckets, old []oldLists, first,
 			return nil, err
 		}
 	}
-	for _, o := range old {
-		if err := o.addTo(ctx, sets, first, end); err != nil {
+	stored := make([]arrow.Array, len(old))
+	defer column.Release(stored)
+	for i, o := range old {
+		var err error
+		if stored[i], err = o.addTo(ctx, sets, first, end); err != nil {
 			return nil, o.Blame(err)
 		}
 	}
@@ -135,6 +137,7 @@ func shares(buckets *spill.Buckets, old []oldLists) (starts []int) {
 }
 
 func writeLists(ctx context.Context, out *index.Output, buckets *spill.Buckets, old []oldLists) error {
+	out.CacheBytes = index.SmallCache
 	file, err := out.Create(ctx, fileName, columns)
 	if err != nil {
 		return err

@@ -33,6 +33,7 @@ func (b *bitmap) Write(ctx context.Context, job *index.Job) (index.Written, erro
 		{Name: "keys", Type: in.domain.of, Nullable: true},
 		{Name: "bitmaps", Type: arrow.BinaryTypes.Binary, Nullable: true, Metadata: index.Uncompressed},
 	}, nil)
+	job.Out.CacheBytes = index.SmallCache
 	if w.file, err = job.Out.Create(ctx, bitmapFile, w.columns); err != nil {
 		return index.Written{}, err
 	}
@@ -80,6 +81,7 @@ type bitmapWriter struct {
 	columns *arrow.Schema
 	file    *index.File
 	old     oldSets
+	joined  rowset.Builder
 	count   int
 	// The rows not yet written. The first set is that of null if there is one more set than keys.
 	keys, sets keys
@@ -110,10 +112,8 @@ func (w *bitmapWriter) add(ctx context.Context, k key, set *rowset.Builder) erro
 
 // addOld writes the keys below a bound that only old segments have.
 func (w *bitmapWriter) addOld(ctx context.Context, bound key) error {
-	var set rowset.Builder
 	for len(w.old.cursors) > 0 && w.old.least().compare(bound) < 0 {
-		set.Reset()
-		if err := w.write(ctx, w.old.least(), &set); err != nil {
+		if err := w.write(ctx, w.old.least(), &rowset.Builder{}); err != nil {
 			return err
 		}
 	}
@@ -121,9 +121,15 @@ func (w *bitmapWriter) addOld(ctx context.Context, bound key) error {
 }
 
 // write joins a key's old rows to its new ones.
-func (w *bitmapWriter) write(ctx context.Context, k key, set *rowset.Builder) error {
-	if err := w.old.moveInto(ctx, k, set); err != nil || set.Bytes() == 0 {
+func (w *bitmapWriter) write(ctx context.Context, k key, fresh *rowset.Builder) error {
+	set := &w.joined
+	set.Reset()
+	if err := w.old.moveInto(ctx, k, set); err != nil {
 		return err
+	}
+	set.Merge(fresh) // Old rows mostly have the lower ids, and this order then spares a sort.
+	if set.Bytes() == 0 {
+		return nil
 	}
 	w.keys.add(k)
 	w.addSet(set)

@@ -74,7 +74,7 @@ type treeWriter struct {
 }
 
 func (w *treeWriter) writeData(ctx context.Context, out *index.Output, sorted *sortedInput, old *oldRows) error {
-	out.CacheBytes = 4 << 20 // Small pages are encoded while they are in cache, and beside the sorting.
+	out.CacheBytes = index.SmallCache
 	data, err := out.Create(ctx, dataFile, w.domain.rowColumns())
 	if err != nil {
 		return err

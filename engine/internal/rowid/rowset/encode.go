@@ -35,19 +35,22 @@ func (b *Builder) Add(ids []uint64) {
 }
 
 // AddSet adds a set's ids as translate changes them, but for those that become rowid.Gone. Where keeps is not nil and
-// says that those up to some id with the same high half stay, the builder shares the set's memory. AddBlock must not
-// follow, since it changes that memory.
+// says that those up to some id with the same high half stay, the builder takes over the set's memory. The set must
+// then not be used again, nor AddBlock follow.
 func (b *Builder) AddSet(s *Set, translate func(ids []uint64), keeps func(last uint64) bool) {
 	var ids []uint64
 	flush := func() {
 		translate(ids)
 		b.Add(slices.DeleteFunc(ids, func(id uint64) bool { return id == rowid.Gone }))
 	}
-	b.pieces = slices.Grow(b.pieces, len(s.containers))
+	var kept Builder
+	if keeps != nil {
+		kept.pieces = s.containers[:0]
+	}
 	for i := range s.containers {
 		c := &s.containers[i]
 		if keeps != nil && c.form != asRuns && keeps(c.base|uint64(c.last())) {
-			b.pieces, b.bytes = append(b.pieces, *c), b.bytes+int64(len(c.data))+int64(unsafe.Sizeof(*c))
+			kept.pieces, kept.bytes = append(kept.pieces, *c), kept.bytes+int64(len(c.data))+int64(unsafe.Sizeof(*c))
 			continue
 		}
 		if ids == nil {
@@ -64,6 +67,10 @@ func (b *Builder) AddSet(s *Set, translate func(ids []uint64), keeps func(last u
 		flush()
 		mem.FreeOf(ids)
 	}
+	if len(kept.pieces) > len(b.pieces) { // The shorter list is copied.
+		*b, kept = kept, *b
+	}
+	b.Merge(&kept)
 }
 
 // room is memory for many small containers, which would cost more to allocate one by one than to fill.
@@ -192,6 +199,13 @@ func (b *Builder) Bytes() int64 { return b.bytes }
 
 // containers leaves one container for each base, ascending.
 func (b *Builder) containers() []container {
+	ascending := 1
+	for ascending < len(b.pieces) && b.pieces[ascending-1].base < b.pieces[ascending].base {
+		ascending++
+	}
+	if ascending >= len(b.pieces) {
+		return b.pieces
+	}
 	slices.SortFunc(b.pieces, func(x, y container) int { return cmp.Compare(x.base, y.base) })
 	merged := b.pieces[:0]
 	for rest := b.pieces; len(rest) > 0; {
