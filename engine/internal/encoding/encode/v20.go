@@ -174,6 +174,9 @@ func (p *page20) codedStrings(coded *dictionary, validity []byte) *pb.ArrayEncod
 func (p *page20) categorical(coded *array.Dictionary) (*pb.ArrayEncoding, error) {
 	signed := arrow.IsSignedInteger(coded.DataType().(*arrow.DictionaryType).IndexType.ID())
 	most := 1 << min(keyBits(coded)-count(signed), 32)
+	if entries := coded.Data().Dictionary(); coded.NullN() == 0 && entries.Len() <= most && p.isPlain(coded) {
+		return p.coded(p.fixedValuesOf(p.temp.hold(keysOf(coded))), p.temp.hold(array.MakeFromData(entries)))
+	}
 	c, err := p.categoriesOf(coded, most-count(coded.NullN() > 0))
 	if err != nil {
 		return nil, err
@@ -190,10 +193,14 @@ func (p *page20) categorical(coded *array.Dictionary) (*pb.ArrayEncoding, error)
 			return nil, err
 		}
 	}
-	codes := p.words(fixedValues(p.temp.own(narrowed(c.keys, keyBits(coded))), len(c.keys), keyBits(coded)))
-	entries, err := p.leaf(c.entries, false)
+	return p.coded(fixedValues(p.temp.own(narrowed(c.keys, keyBits(coded))), len(c.keys), keyBits(coded)), c.entries)
+}
+
+func (p *page20) coded(keys *values, entries arrow.Array) (*pb.ArrayEncoding, error) {
+	codes := p.words(keys)
+	stored, err := p.leaf(entries, false)
 	p.dictionaryBytes = Page{Buffers: p.buffers[1:]}.size()
-	return dictionary20(codes, entries, c.entries.Len()), err
+	return dictionary20(codes, stored, entries.Len()), err
 }
 
 // packed stores the rows of a packed struct, or blob descriptors, where a null has the position 1.
