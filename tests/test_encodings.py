@@ -178,6 +178,17 @@ def test_the_bytes_of_a_masked_value_stay_out_of_the_file(tmp_path, version, kin
     assert b"secret" not in data_files(tmp_path)[0].read_bytes()
 
 
+@pytest.mark.parametrize("kind", [pa.string_view(), pa.binary_view()])
+def test_views_of_every_length_in_several_buffers(tmp_path, kind):
+    rng = np.random.default_rng(0)
+    texts = [None if n % 9 == 1 else rng.bytes(n).hex()[:n] for n in rng.integers(0, 80, 3000)]
+    views = pa.concat_arrays([pa.array(texts[:1000], kind), pa.array(texts[1000:], kind)])
+    lists = pa.ListArray.from_arrays([0] * (len(views) - 6), views[:0])
+    table = pa.table({"c": views[7:], "empty": lists})
+    lance_go.write_dataset(table, tmp_path)
+    assert lance.dataset(tmp_path).to_table().to_pydict() == table.to_pydict()
+
+
 def test_labels_that_differ_only_at_their_ends_stay_apart(tmp_path):
     rng = np.random.default_rng(0)
     early = [b"x" * n + end for n in (0, 7, 8, 15, 16, 23, 24, 30) for end in (b"", b"\0", b"y")]

@@ -67,7 +67,7 @@ func (c conformer) conform(field *schema.Field, a arrow.Array) (arrow.Array, err
 	case id == arrow.EXTENSION:
 		return c.conform(field, a.(array.ExtensionArray).Storage())
 	case id == arrow.STRING_VIEW || id == arrow.BINARY_VIEW:
-		step, err = withoutViews(a)
+		step, err = column.WithoutViews(a)
 	case id == arrow.DICTIONARY && field.Type.ID() != arrow.DICTIONARY:
 		step, err = column.Decode(a)
 	case id == arrow.DICTIONARY:
@@ -87,27 +87,6 @@ func (c conformer) conform(field *schema.Field, a arrow.Array) (arrow.Array, err
 	return c.conform(field, step)
 }
 
-func withoutViews(a arrow.Array) (arrow.Array, error) {
-	var t arrow.DataType = arrow.BinaryTypes.Binary
-	views, ok := a.(*array.BinaryView)
-	if !ok {
-		data := a.Data()
-		retyped := array.NewData(arrow.BinaryTypes.BinaryView, data.Len(), data.Buffers(), nil, data.NullN(), data.Offset())
-		t, views = arrow.BinaryTypes.String, column.Adopt(retyped).(*array.BinaryView)
-		defer views.Release()
-	}
-	plain := column.NewStringBuilder(t, a.Len())
-	defer plain.Free()
-	for row := range a.Len() {
-		if views.IsNull(row) {
-			plain.AppendNull()
-		} else {
-			plain.Append(views.Value(row))
-		}
-	}
-	return plain.Array()
-}
-
 func conformEntries(t arrow.DataType, coded arrow.Array) (arrow.Array, error) {
 	data, entries := coded.Data(), array.MakeFromData(coded.Data().Dictionary())
 	defer entries.Release()
@@ -115,7 +94,7 @@ func conformEntries(t arrow.DataType, coded arrow.Array) (arrow.Array, error) {
 		coded.Retain()
 		return coded, nil
 	}
-	plain, err := withoutViews(entries)
+	plain, err := column.WithoutViews(entries)
 	if err != nil {
 		return nil, err
 	}
