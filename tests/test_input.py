@@ -11,6 +11,7 @@ import pytest
 
 import lance_go as lance
 from lance_go._core import fitting
+from lance_go.file import LanceFileReader, LanceFileWriter
 from lance_go.fragment import write_fragments
 
 NOON = dt.datetime(2024, 2, 29, 12)
@@ -144,3 +145,49 @@ def test_a_stream_of_small_batches_arrives_whole_and_in_order(tmp_path, count):
     batches = [pa.record_batch([[n] * (n % 3)], schema=schema) for n in range(count)]
     dataset = lance.write_dataset(iter(batches), tmp_path, schema=schema)
     assert dataset.to_table() == pa.Table.from_batches(batches, schema)
+
+
+class Refilled:
+    """Makes each batch in the same NumPy arrays, as a model that is given its output does."""
+
+    def __init__(self, rows):
+        self.ids, self.vectors = np.zeros(rows, np.int64), np.zeros((rows, 4), np.float32)
+        self.all = pa.Table.from_batches([self.fresh(np.arange(6 * rows))])
+
+    @staticmethod
+    def fresh(ids):
+        vectors = np.repeat(ids, 4).astype(np.float32)
+        return pa.record_batch({"id": ids, "v": pa.FixedSizeListArray.from_arrays(vectors, 4)})
+
+    def batch(self, ids):
+        self.ids[:], self.vectors[:] = ids, ids[:, None]
+        vectors = pa.FixedSizeListArray.from_arrays(self.vectors.ravel(), 4)
+        return pa.record_batch({"id": self.ids, "v": vectors})
+
+    def __iter__(self):
+        return map(self.batch, np.arange(len(self.all)).reshape(6, -1))
+
+    def reader(self):
+        return pa.RecordBatchReader.from_batches(self.all.schema, iter(self))
+
+
+@pytest.mark.parametrize("rows", [10, 750_000])
+def test_a_source_may_refill_its_arrays_for_each_batch(tmp_path, rows):
+    source = Refilled(rows)
+    ds = lance.write_dataset(iter(source), tmp_path / "written", schema=source.all.schema)
+    assert ds.to_table() == source.all
+
+    ds = lance.write_dataset(source.all.slice(0, 3), tmp_path / "merged")
+    ds.merge_insert("id").when_not_matched_insert_all().execute(source.reader())
+    assert ds.to_table().sort_by("id") == source.all
+
+    ds = lance.write_dataset(
+        {"key": source.all["id"]}, tmp_path / "added", max_rows_per_file=3 * rows
+    )
+    ds.add_columns(lambda batch: source.batch(batch["key"].to_numpy()), batch_size=rows)
+    assert ds.to_table(["id", "v"]) == source.all
+
+    with LanceFileWriter(tmp_path / "file") as writer:
+        for batch in source:
+            writer.write_batch(batch)
+    assert LanceFileReader(tmp_path / "file").read_all().to_table() == source.all

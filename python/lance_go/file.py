@@ -207,7 +207,8 @@ class LanceFileWriter:
     """Writes one data file, in the place of any file of that name. Use it in `with`, or `close` it.
 
     Without a `schema` the first batch gives it. A file that is not closed, or whose `with` block
-    raises, is removed.
+    raises, is removed. `keep_original_array=True` spares a copy of each batch, whose memory must
+    then stay unchanged until the file is closed.
     """
 
     def __init__(
@@ -223,7 +224,7 @@ class LanceFileWriter:
         max_page_bytes: int | None = None,
         **kwargs: Any,
     ) -> None:
-        kwargs.pop("keep_original_array", None)  # a hint about copying
+        self._borrows = bool(kwargs.pop("keep_original_array", None))
         for name in kwargs:
             raise TypeError(f"LanceFileWriter got an unexpected keyword argument {name!r}")
         link = Link.beside(path, namespace_client, table_id, storage_options)
@@ -254,7 +255,9 @@ class LanceFileWriter:
             raise TypeError(f"Expected a RecordBatch or a Table, got {type(batch)}")
         if self._handle is None and not self.closed:
             self._create(batch.schema)
-        self._call("file.write", source=batch)
+        rows = batch if isinstance(batch, pa.Table) else pa.Table.from_batches([batch])
+        # A stream is copied as it is read.
+        self._call("file.write", source=rows if self._borrows else rows.to_reader())
 
     def add_schema_metadata(self, key: str, value: str) -> None:
         """Add an entry to the metadata of the file's schema."""
@@ -330,7 +333,7 @@ class LanceFileSession:
         keep_original_array: bool | None = None,
         max_page_bytes: int | None = None,
     ) -> LanceFileWriter:
-        """Start a data file. `keep_original_array` is a hint."""
+        """Start a data file. The options are those of `LanceFileWriter`."""
         return LanceFileWriter(
             self._uri(path),
             schema,
@@ -339,6 +342,7 @@ class LanceFileSession:
             storage_options=self._place.storage_options,
             namespace_client=self._place.link,
             max_page_bytes=max_page_bytes,
+            keep_original_array=keep_original_array,
         )
 
     def open_packed_blob_writer(self, path: str, blob_id: int) -> PackedBlobWriter:

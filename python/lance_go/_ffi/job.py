@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from . import events, hooks, loader, locks, wire
+from . import events, feeding, hooks, loader, locks, wire
 from .errors import Overrides, exception_for
 from .loader import ARRAY_SIZE, ASKING, DONE, FAILED, FORKED, HEADER, RUNNING, Frame, Library
 
@@ -21,9 +21,6 @@ Server: TypeAlias = "Callable[[Any, pa.RecordBatch | None], Any]"
 
 # How long Ctrl-C waits for cancelled work to tidy up, before leaving that to the background.
 _PATIENCE = 0.5
-
-# A step costs more than writing a small batch, so those that a stream has ready cross together.
-_STEP_BYTES, _STEP_SECONDS = 1 << 20, 0.001
 
 _idle_frames: list[Frame] = []
 _decode = json.JSONDecoder().raw_decode  # json.loads would first guess the encoding
@@ -55,26 +52,6 @@ def _idle_frame() -> Frame:
         return _idle_frames.pop()
     except IndexError:
         return Frame()
-
-
-def _next_batches(stream: Iterator[pa.RecordBatch]) -> tuple[list[pa.RecordBatch], bool]:
-    """Return the batches for one step, and whether the stream has ended."""
-    batches: list[pa.RecordBatch] = []
-    most, deadline = 0, time.monotonic() + _STEP_SECONDS
-    for batch in stream:
-        batches.append(batch)
-        # Measuring is slow, so the first batch stands for the others.
-        most = most or min(_STEP_BYTES // (_size_of(batch) + 1) + 1, loader.FRAME_BATCHES)
-        if len(batches) == most or time.monotonic() > deadline:
-            return batches, False
-    return batches, True
-
-
-def _size_of(batch: pa.RecordBatch) -> int:
-    try:
-        return int(batch.nbytes)
-    except pa.ArrowException:  # Older pyarrow cannot measure a slice of views.
-        return int(batch.get_total_buffer_size())
 
 
 def collect(
@@ -185,7 +162,7 @@ class Job:
         self._input_schema = source.schema
         source.schema._export_to_c(self._frame.schema)
         if isinstance(source, pa.RecordBatchReader):
-            self._input, self._input_left = iter(source), None
+            self._input, self._input_left = feeding.copies(source), None
             return
         batches = source.to_batches() if isinstance(source, pa.Table) else [source]
         self._input, self._input_left = iter(batches), len(batches)
@@ -193,7 +170,7 @@ class Job:
 
     def _put_input(self) -> None:
         if self._input_left is None:
-            batches, last = _next_batches(self._input)
+            batches, last = feeding.next_step(self._input)
         else:
             count = min(self._input_left, loader.FRAME_BATCHES)
             self._input_left -= count
@@ -266,7 +243,7 @@ class Job:
         answer = serve(question["value"], batch)
         if isinstance(answer, pa.RecordBatch):
             answer.schema._export_to_c(self._frame.schema)
-            self._put([answer])
+            self._put([feeding.copy_of(answer)])
         else:
             self._answer = wire.encode(answer)
 
