@@ -194,6 +194,46 @@ def test_long_lists_of_members_agree_with_a_set(tmp_path, kind, indexed):
         assert ids(ds, f"x NOT IN ({listed})") == outside
 
 
+@pytest.mark.parametrize("version", ["2.0", "2.1", "2.2"])
+@pytest.mark.parametrize("writer", [lance, lance_go])
+def test_null_tests_agree_with_the_values_where_only_some_pages_have_nulls(
+    tmp_path, writer, version
+):
+    samples = {
+        "vector": (pa.list_(pa.float32(), 256), lambda n: [n] * 256),
+        "items": (pa.list_(pa.int64()), lambda n: [n, None][: n % 3]),
+        "full": (pa.list_(pa.int64()), lambda n: [n]),
+        "text": (pa.string(), lambda n: f"{n}" * (n % 200)),
+        "same": (pa.string(), lambda n: "a"),
+        "coded": (pa.dictionary(pa.int8(), pa.string()), lambda n: WORDS[n % 5]),
+        "point": (pa.struct({"x": pa.int16(), "y": pa.int16()}), lambda n: {"x": n, "y": None}),
+        "none": (pa.null(), lambda n: None),
+    }
+    if version == "2.0":  # It has no null structs.
+        del samples["point"]
+    nulls = {310, 599, *range(900, 1200)}
+    columns = {
+        name: pa.array([None if n in nulls else make(n) for n in range(1200)], kind)
+        for name, (kind, make) in samples.items()
+    }
+    table = pa.table({"id": range(1200), **columns})
+    writer.write_dataset(table, tmp_path, max_rows_per_file=300, data_storage_version=version)
+    ds = lance_go.dataset(tmp_path)
+    ds.delete("id % 7 = 0")
+    ds.add_columns(pa.field("later", pa.string()))
+    stored = lance.dataset(tmp_path).to_table()
+    for name in [*samples, "later"]:
+        for test, passes in ("NULL", pc.is_null), ("NOT NULL", pc.is_valid):
+            wanted = stored.select(["id", name]).filter(passes(stored[name]))
+            assert ds.count_rows(f"{name} IS {test}") == len(wanted)
+            found = ds.to_table(["id", name], f"{name} IS {test} AND id % 2 = 0")
+            assert found.to_pylist() == [row for row in wanted.to_pylist() if row["id"] % 2 == 0]
+    costs = []
+    scan = ds.scanner(["id"], "vector IS NOT NULL AND id < 300", scan_stats_callback=costs.append)
+    assert len(scan.to_table()) == 257
+    assert version == "2.0" or costs[0].bytes_read < 100_000
+
+
 def random_expression(rng, depth=2):
     if depth and rng.random() < 0.5:
         left, right = random_expression(rng, depth - 1), random_expression(rng, depth - 1)

@@ -65,6 +65,12 @@ type Constant interface {
 	Constant(ctx context.Context) ([]byte, error)
 }
 
+// NullFree is a Field whose pages may say that they have no nulls.
+type NullFree interface {
+	// LacksNulls reports whether some rows are known, without reading them, not to be null.
+	LacksNulls(ctx context.Context, rows Rows) (bool, error)
+}
+
 // Placer is a Field of fixed width that can read each row to a slot of the caller's choice.
 type Placer interface {
 	// Place reports false, and reads nothing, unless the rows are stored just as Arrow holds them, without nulls.

@@ -243,6 +243,14 @@ func (r *Reader) Place(ctx context.Context, i int, rows encoding.Rows, out []byt
 	return false, nil
 }
 
+// LacksNulls is encoding.NullFree's for the i-th field.
+func (r *Reader) LacksNulls(ctx context.Context, i int, rows encoding.Rows) (bool, error) {
+	if field, ok := r.stored[i].(encoding.NullFree); ok && !r.fields[i].IsBlob() {
+		return field.LacksNulls(ctx, rows)
+	}
+	return false, nil
+}
+
 // Read reads every field.
 func (r *Reader) Read(ctx context.Context, rows encoding.Rows) (arrow.RecordBatch, error) {
 	arrays, fields := make([]arrow.Array, len(r.fields)), make([]arrow.Field, len(r.fields))

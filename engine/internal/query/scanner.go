@@ -78,6 +78,11 @@ func (s *scanner) sift(ctx context.Context) (left survivors, err error) {
 	left.columns = make([]arrow.Array, len(s.scope.fields))
 	for i := 0; i < len(s.stages) && left.count > 0; i++ {
 		next := &s.stages[i]
+		if decided, err := s.decideByPages(ctx, &left, next); err != nil {
+			return left, err
+		} else if decided {
+			continue
+		}
 		if left.worthCompacting(next) {
 			if err := left.compact(); err != nil {
 				return left, err
@@ -99,6 +104,21 @@ func (s *scanner) sift(ctx context.Context) (left survivors, err error) {
 	asWritten := slices.DeleteFunc(s.filter.Conjuncts(), func(e *expr.Expr) bool { return !slices.Contains(left.postponed, e) })
 	err = left.narrow(ctx, asWritten, false)
 	return left, err
+}
+
+// decideByPages runs a stage without reading its column, if it only asks for nulls and the pages have none.
+func (s *scanner) decideByPages(ctx context.Context, left *survivors, next *stage) (decided bool, err error) {
+	if !next.onlyNulls {
+		return false, nil
+	}
+	if err := s.openReader(ctx); err != nil {
+		return false, err
+	}
+	decided, err = s.reader.(*fragment.Reader).LacksNulls(ctx, next.inputs[0], left.rows)
+	if decided && next.conditions[0].Op() == expr.IsNull {
+		left.count = 0
+	}
+	return decided, err
 }
 
 // begin finds the piece's physical rows.

@@ -22,6 +22,8 @@ type stage struct {
 	inputs     []int // in reading.reads
 	uses       []use // of the inputs
 	costly     bool  // its inputs are worth reading for the surviving rows alone, even if many survive
+	// onlyNulls says that it only asks whether its one input is null, and that no other stage needs that input.
+	onlyNulls bool
 }
 
 // use says how a column may be read. The zero value asks for all its plain values.
@@ -52,9 +54,11 @@ func (r *reading) stages(filter *expr.Expr) []stage {
 		weight int
 	}
 	var conditions []weighed
+	users := map[int]int{} // by column
 	for _, condition := range filter.Conjuncts() {
 		weight := condition.Cost()
 		for _, ref := range condition.Refs() {
+			users[ref.Column]++
 			weight += readingWeight(r.reads[r.filterReads[ref.Column]].field)
 		}
 		conditions = append(conditions, weighed{condition, weight})
@@ -79,11 +83,26 @@ func (r *reading) stages(filter *expr.Expr) []stage {
 		stages[len(stages)-1].conditions = append(stages[len(stages)-1].conditions, condition.Expr)
 	}
 	for i, own := range stages {
+		if ref, ok := nullTested(own.conditions[0]); ok && len(own.conditions) == 1 {
+			stages[i].onlyNulls = users[ref.Column] == 1
+		}
 		for _, read := range own.inputs {
 			stages[i].uses = append(stages[i].uses, useOf(r.reads[read], own.conditions))
 		}
 	}
 	return stages
+}
+
+// nullTested returns the whole column of an IS NULL or an IS NOT NULL.
+func nullTested(condition *expr.Expr) (expr.Ref, bool) {
+	if condition.Op() == expr.Not {
+		condition = condition.Args()[0]
+	}
+	if condition.Op() != expr.IsNull {
+		return expr.Ref{}, false
+	}
+	ref, ok := condition.Args()[0].AsRef()
+	return ref, ok && len(ref.Path) == 0
 }
 
 const narrowWeight = 2

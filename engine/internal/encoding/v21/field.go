@@ -159,6 +159,26 @@ func (t *tree) Place(ctx context.Context, rows encoding.Rows, out []byte, slots 
 	return placed, l.Blame(l.field.Name, err)
 }
 
+func (t *tree) LacksNulls(ctx context.Context, rows encoding.Rows) (bool, error) {
+	if t.root.leaf < 0 || t.spread {
+		return false, nil
+	}
+	l := t.leaves[t.root.leaf]
+	// Nulls and dictionaries may be null without a level that says so.
+	if id := t.root.field.Type.ID(); id == arrow.NULL || id == arrow.DICTIONARY || l.scale != 1 {
+		return false, nil
+	}
+	out := newOutput()
+	defer out.free()
+	if err := l.findParts(ctx, out, rows); err != nil {
+		return false, l.Blame(l.field.Name, err)
+	}
+	return !slices.ContainsFunc(out.parts, func(p part) bool {
+		_, isConstant := p.page.layout.(*constant)
+		return p.page.shape.MaxDef > 0 || isConstant
+	}), nil
+}
+
 func (t *tree) readLeaf(ctx context.Context, i int, out *output, rows encoding.Rows, keepCodes bool) error {
 	l := t.leaves[i]
 	return l.Blame(l.field.Name, l.read(ctx, out, rows, keepCodes))
