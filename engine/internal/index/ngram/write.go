@@ -35,7 +35,7 @@ func (k kind) Write(ctx context.Context, job *index.Job) (index.Written, error) 
 	for i, segment := range job.Old {
 		tokens, err := tokensOf(ctx, segment.Segment)
 		if err != nil {
-			return index.Written{}, err
+			return index.Written{}, index.Unmergeable(err)
 		}
 		old[i] = oldLists{segment, tokens}
 	}
