@@ -11,6 +11,7 @@ import (
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/encoding"
 	"lance_go/engine/internal/errs"
+	"lance_go/engine/internal/kernel/levels"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/schema"
@@ -82,7 +83,8 @@ func above(room *wordRoom, from []uint16, limit uint16) levelSet {
 		return nil
 	}
 	size := (len(from) + 63) / 64
-	set := levelSet(slices.Grow(room[:0], size)[:size]).atMost(from, len(from), limit)
+	set := slices.Grow(room[:0], size)[:size]
+	levels.AtMost(mem.Bytes(set), from, limit) // Through levelSet.atMost, the room would escape to the heap.
 	column.InvertBits(mem.Bytes(set), len(from))
 	return set
 }
