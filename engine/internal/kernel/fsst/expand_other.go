@@ -3,7 +3,9 @@
 package fsst
 
 // cpu.AVX2 and cpu.AVX512 are false here, so these never run.
-var (
-	expandBlocks func(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) (end uint32, misled bool)
-	expandWide   func(planes, out *byte, at uint32, codes *byte, count int, marks *uint32) uint32
-)
+func expandBlocks(table *uint64, out *byte, at uint32, codes *byte, blocks int, marks *uint32) (end uint32, misled bool) {
+	panic("unreachable")
+}
+func expandWide(planes, out *byte, at uint32, codes *byte, count int, marks *uint32) uint32 {
+	panic("unreachable")
+}

@@ -3,4 +3,4 @@
 package levels
 
 // cpu.AVX2 is false here, so this never runs.
-var atMostBy32 func(bitmap *byte, levels *uint16, groups int, limit uint64)
+func atMostBy32(bitmap *byte, levels *uint16, groups int, limit uint64) { panic("unreachable") }

@@ -3,4 +3,7 @@
 package runs
 
 // cpu.AVX2 is false here, so these never run.
-var expand8, expand16, expand32, expand64 func(out *byte, size int, values, lengths *byte, count int) int
+func expand8(out *byte, size int, values, lengths *byte, count int) int  { panic("unreachable") }
+func expand16(out *byte, size int, values, lengths *byte, count int) int { panic("unreachable") }
+func expand32(out *byte, size int, values, lengths *byte, count int) int { panic("unreachable") }
+func expand64(out *byte, size int, values, lengths *byte, count int) int { panic("unreachable") }
