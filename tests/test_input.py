@@ -191,3 +191,24 @@ def test_a_source_may_refill_its_arrays_for_each_batch(tmp_path, rows):
         for batch in source:
             writer.write_batch(batch)
     assert LanceFileReader(tmp_path / "file").read_all().to_table() == source.all
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_source_may_refill_the_values_of_a_dictionary(tmp_path, nested):
+    entries = np.zeros(3, np.int64)
+
+    def batch(first):
+        entries[:] = range(first, first + 3)
+        coded = pa.DictionaryArray.from_arrays(pa.array([2, None, 0, 1], pa.int8()), entries)
+        return pa.record_batch(
+            {"c": pa.ListArray.from_arrays(range(5), coded) if nested else coded}
+        )
+
+    firsts = range(0, 24, 4)
+    expected = [row for first in firsts for row in batch(first)["c"].to_pylist()]
+    ds = lance.write_dataset(map(batch, firsts), tmp_path / "written", schema=batch(0).schema)
+    assert ds.to_table()["c"].to_pylist() == expected
+
+    ds = lance.write_dataset({"key": range(24)}, tmp_path / "added")
+    ds.add_columns(lambda rows: batch(rows["key"][0].as_py()), batch_size=4)
+    assert ds.to_table()["c"].to_pylist() == expected

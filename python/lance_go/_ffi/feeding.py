@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
@@ -18,15 +18,36 @@ from .loader import FRAME_BATCHES
 _STEP_BYTES, _STEP_SECONDS = 1 << 20, 0.001
 # A larger batch is copied a part at a time, as the engine takes them.
 _COPY_BYTES = 16 << 20
+_TEXTS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
-def copy_of(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Copy only the batch's own rows, where `copy_to` would copy all that a slice came from."""
-    return pa.concat_batches([batch])
+def copier(schema: pa.Schema) -> Callable[[pa.RecordBatch], pa.RecordBatch]:
+    """Return a function that copies a batch of this schema."""
+    coded = [i for i, kind in enumerate(schema.types) if _has_coded_numbers(kind)]
+
+    def copy_of(batch: pa.RecordBatch) -> pa.RecordBatch:
+        # This copies only the batch's own rows, and shares dictionaries. `copy_to` copies those
+        # too, but also all that a slice came from.
+        copy = pa.concat_batches([batch])
+        for i in coded:
+            column = copy.column(i).copy_to(pa.default_cpu_memory_manager())
+            copy = copy.set_column(i, copy.schema.field(i), column)
+        return copy
+
+    return copy_of
 
 
-def copies(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    rows = 0  # that one copy may have
+def _has_coded_numbers(kind: pa.DataType) -> bool:
+    """Dictionaries of text are left out: they may be large, and pyarrow copies text from NumPy."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return _has_coded_numbers(kind.storage_type)
+    if pa.types.is_dictionary(kind):
+        return kind.value_type not in _TEXTS
+    return any(_has_coded_numbers(kind.field(i).type) for i in range(kind.num_fields))
+
+
+def copies(batches: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    copy_of, rows = copier(batches.schema), 0  # the rows that one copy may have
     for batch in batches:
         if len(batch) > rows:  # Measuring is slower than copying a small batch.
             rows = math.ceil(len(batch) / (_size_of(batch) // _COPY_BYTES + 1))

@@ -243,7 +243,7 @@ class Job:
         answer = serve(question["value"], batch)
         if isinstance(answer, pa.RecordBatch):
             answer.schema._export_to_c(self._frame.schema)
-            self._put([feeding.copy_of(answer)])
+            self._put([feeding.copier(answer.schema)(answer)])
         else:
             self._answer = wire.encode(answer)
 
