@@ -176,9 +176,14 @@ func sameEntries(a, b source) bool {
 	if a.data == b.data || a.data.Len() != b.data.Len() {
 		return a.data == b.data
 	}
-	kind, _ := layoutOf(a.data.DataType())
-	if rows := a.data.Len(); kind == bytesLayout && rows > 0 && a.validity() == nil && b.validity() == nil {
-		// The usual entries can be compared all at once.
+	// The usual entries can be compared all at once.
+	switch kind, width := layoutOf(a.data.DataType()); {
+	case a.data.Len() == 0 || a.validity() != nil || b.validity() != nil:
+	case kind == fixedLayout && width > 0:
+		size := a.data.Len() * width
+		return bytes.Equal(a.buffer(1)[a.first*width:][:size], b.buffer(1)[b.first*width:][:size])
+	case kind == bytesLayout:
+		rows := a.data.Len()
 		if ends := wordsOf[int32](a)[:rows+1]; slices.Equal(ends, wordsOf[int32](b)[:rows+1]) {
 			return bytes.Equal(a.buffer(2)[ends[0]:ends[rows]], b.buffer(2)[ends[0]:ends[rows]])
 		}
