@@ -6,9 +6,8 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow/memory"
-
 	gatherkernel "lance_go/engine/internal/kernel/gather"
+	"lance_go/engine/internal/mem"
 )
 
 // BitmapBytes is the size of a bitmap of n bits.
@@ -68,6 +67,11 @@ func Indices(bitmap []byte, n int, out []uint32) []uint32 {
 	return out
 }
 
+// AllocIndices is Indices into a block from mem.
+func AllocIndices(bitmap []byte, n int) []uint32 {
+	return Indices(bitmap, n, mem.AllocOf[uint32](n + gatherkernel.SpareIndices)[:0])
+}
+
 // SetBits visits the positions of the set bits among the first n.
 func SetBits(bitmap []byte, n int) iter.Seq[int] { return positions(bitmap, n, 0) }
 
@@ -91,7 +95,7 @@ func positions(bitmap []byte, n int, flip uint64) iter.Seq[int] {
 func CopyBits(dst []byte, to int, src []byte, from, n int) {
 	if whole := n / 8; (to|from)&7 == 0 && whole >= 32 {
 		if src == nil {
-			memory.Set(dst[to/8:][:whole], 0xFF)
+			setBytes(dst[to/8:][:whole])
 		} else {
 			copy(dst[to/8:][:whole], src[from/8:][:whole])
 		}
@@ -112,5 +116,13 @@ func CopyBits(dst []byte, to int, src []byte, from, n int) {
 			}
 		}
 		to, from, n = to+count, from+count, n-count
+	}
+}
+
+// setBytes sets every bit of one byte or more. Arrow's memory.Set would move a bitmap from the stack to the heap.
+func setBytes(bitmap []byte) {
+	bitmap[0] = 0xFF
+	for done := 1; done < len(bitmap); done *= 2 {
+		copy(bitmap[done:], bitmap[:done])
 	}
 }

@@ -101,7 +101,7 @@ func (e *encoder) withEmptyNulls(v *values, present []byte) *values {
 	if column.NullsAreEmpty(v.offsets, present) {
 		return v
 	}
-	kept, slots := *v, column.Indices(present, v.count, mem.AllocOf[uint32](v.count + gather.SpareIndices)[:0])
+	kept, slots := *v, column.AllocIndices(present, v.count)
 	defer mem.FreeOf(slots)
 	ends := mem.AllocOf[uint32](len(slots) + 1)
 	defer mem.FreeOf(ends)

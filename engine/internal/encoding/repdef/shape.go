@@ -11,7 +11,6 @@ import (
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/encoding"
 	"lance_go/engine/internal/errs"
-	"lance_go/engine/internal/kernel/levels"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/pb"
 	"lance_go/engine/internal/schema"
@@ -83,8 +82,7 @@ func above(room *wordRoom, from []uint16, limit uint16) levelSet {
 		return nil
 	}
 	size := (len(from) + 63) / 64
-	set := slices.Grow(room[:0], size)[:size]
-	levels.AtMost(mem.Bytes(set), from, limit) // Through levelSet.atMost, the room would escape to the heap.
+	set := levelSet(slices.Grow(room[:0], size)[:size]).atMost(from, len(from), limit)
 	column.InvertBits(mem.Bytes(set), len(from))
 	return set
 }

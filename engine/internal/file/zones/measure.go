@@ -11,7 +11,6 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/bounds"
-	"lance_go/engine/internal/kernel/gather"
 	"lance_go/engine/internal/mem"
 	"lance_go/engine/internal/schema"
 )
@@ -94,7 +93,7 @@ func (m *measurer) add(a arrow.Array) error {
 func validRows(a arrow.Array) []uint32 {
 	valid := column.ValidRows(a)
 	defer mem.Free(valid)
-	return column.Indices(valid, a.Len(), mem.AllocOf[uint32](a.Len() + gather.SpareIndices)[:0])
+	return column.AllocIndices(valid, a.Len())
 }
 
 func (m *measurer) addValues(a arrow.Array) error {
