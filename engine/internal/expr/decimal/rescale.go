@@ -97,11 +97,8 @@ func (r Rescale) Run(out, in Column, reject func(row int)) {
 func (x Int128) rescaled(step, factor uint64, upFrom *[2]int64) (result Int128, rest int64) {
 	// The floor of a negative quotient is the complement of that of the complement.
 	sign := uint64(x.High >> 63)
-	high, low, left := uint64(x.High)^sign, x.Low^sign, uint64(0)
-	if step > 1 {
-		high, left = high/step, high%step
-		low, left = bits.Div64(left, low, step)
-	}
+	high := (uint64(x.High) ^ sign) / step
+	low, left := bits.Div64((uint64(x.High)^sign)%step, x.Low^sign, step)
 	rest = int64(left ^ sign + step&sign)
 	result = Int128{low ^ sign, int64(high ^ sign)}.Add(From64(1 + (rest-upFrom[sign&1])>>63))
 	if bits.Len64(high)+bits.Len64(factor) > 62 {
