@@ -95,7 +95,7 @@ func positions(bitmap []byte, n int, flip uint64) iter.Seq[int] {
 func CopyBits(dst []byte, to int, src []byte, from, n int) {
 	if whole := n / 8; (to|from)&7 == 0 && whole >= 32 {
 		if src == nil {
-			setBytes(dst[to/8:][:whole])
+			mem.Fill(dst[to/8:][:whole], 0xFF)
 		} else {
 			copy(dst[to/8:][:whole], src[from/8:][:whole])
 		}
@@ -116,13 +116,5 @@ func CopyBits(dst []byte, to int, src []byte, from, n int) {
 			}
 		}
 		to, from, n = to+count, from+count, n-count
-	}
-}
-
-// setBytes sets every bit of one byte or more. Arrow's memory.Set would move a bitmap from the stack to the heap.
-func setBytes(bitmap []byte) {
-	bitmap[0] = 0xFF
-	for done := 1; done < len(bitmap); done *= 2 {
-		copy(bitmap[done:], bitmap[:done])
 	}
 }

@@ -73,8 +73,15 @@ func scribble(block []byte, garbage byte) {
 	if !scribbling.Load() {
 		return
 	}
-	block = block[:min(len(block), 1<<20)]
-	block[0] = garbage
+	Fill(block[:min(len(block), 1<<20)], garbage)
+}
+
+// Fill sets every byte to one value. Unlike Arrow's memory.Set, it lets a buffer stay on the stack.
+func Fill(block []byte, value byte) {
+	if len(block) == 0 {
+		return
+	}
+	block[0] = value
 	for filled := 1; filled < len(block); filled *= 2 {
 		copy(block[filled:], block[:filled])
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"lance_go/engine/internal/kernel/cpu"
+	"lance_go/engine/internal/mem"
 )
 
 // A frame is a header and blocks. A compressed block is literals and sequences.
@@ -78,7 +79,7 @@ func decode(out, frame []byte) bool {
 		case raw:
 			made += copy(out[made:], frame[start:at])
 		case repeated:
-			repeat(out[made:][:size], frame[start])
+			mem.Fill(out[made:][:size], frame[start])
 			made += size
 		case compressed:
 			made, ok = d.decodeBlock(out[:min(made+most, len(out))], made, frame[:at], start)
@@ -108,16 +109,6 @@ func readHeader(frame []byte, content int) (start, window int, ok bool) {
 	}
 	ok = binary.LittleEndian.Uint32(header[:]) == magic && flags&(oneSegment-1) == 0 && window <= widestWindow
 	return start + sizeWidth, window, ok && (sizeWidth == 0 || size == uint64(content))
-}
-
-func repeat(out []byte, value byte) {
-	if len(out) == 0 {
-		return
-	}
-	out[0] = value
-	for filled := 1; filled < len(out); {
-		filled += copy(out[filled:], out[:filled])
-	}
 }
 
 // decodeBlock decodes data[start:] to follow what has been made of out, and returns where that ends.

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"lance_go/engine/internal/kernel/cpu"
+	"lance_go/engine/internal/mem"
 )
 
 // readLiterals returns the literals of the block at data[start:], with slack, and where its sequences start.
@@ -44,7 +45,7 @@ func (d *decoder) readLiterals(data []byte, start int) (literals []byte, end int
 	case kind == raw:
 		copy(literals, data[start:])
 	case kind == repeated:
-		repeat(literals, data[start])
+		mem.Fill(literals, data[start])
 	default:
 		ok = d.huffman.log > 0
 		if kind == compressed {
