@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
+from . import wire
 from .loader import FRAME_BATCHES
 
 # A step costs more than writing a small batch, so those that a stream has ready cross together.
@@ -23,7 +24,7 @@ _TEXTS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 def copier(schema: pa.Schema) -> Callable[[pa.RecordBatch], pa.RecordBatch]:
     """Return a function that copies a batch of this schema."""
-    coded = [i for i, kind in enumerate(schema.types) if _has_coded_numbers(kind)]
+    coded = [i for i, field in enumerate(schema) if _has_coded_numbers(field)]
 
     def copy_of(batch: pa.RecordBatch) -> pa.RecordBatch:
         # This copies only the batch's own rows, and shares dictionaries. `copy_to` copies those
@@ -37,13 +38,12 @@ def copier(schema: pa.Schema) -> Callable[[pa.RecordBatch], pa.RecordBatch]:
     return copy_of
 
 
-def _has_coded_numbers(kind: pa.DataType) -> bool:
+def _has_coded_numbers(field: pa.Field) -> bool:
     """Dictionaries of text are left out: they may be large, and pyarrow copies text from NumPy."""
-    if isinstance(kind, pa.BaseExtensionType):
-        return _has_coded_numbers(kind.storage_type)
-    if pa.types.is_dictionary(kind):
-        return kind.value_type not in _TEXTS
-    return any(_has_coded_numbers(kind.field(i).type) for i in range(kind.num_fields))
+    return any(
+        pa.types.is_dictionary(kind) and kind.value_type not in _TEXTS
+        for kind in wire.storage_types([field])
+    )
 
 
 def copies(batches: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:

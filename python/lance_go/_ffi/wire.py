@@ -103,18 +103,18 @@ def _as_ipc(value: Any) -> dict[str, Any]:
             "names": [f.name for f in (t.field(0), t.key_field, t.item_field)],
             "sorted": t.keys_sorted,
         }
-        for at, t in enumerate(_storage_types(schema))
+        for at, t in enumerate(storage_types(schema))
         if pa.types.is_map(t)
     }
     return {"stream": sink.getvalue(), "maps": maps}
 
 
-def _storage_types(fields: Iterable[pa.Field]) -> Iterator[pa.DataType]:
+def storage_types(fields: Iterable[pa.Field]) -> Iterator[pa.DataType]:
     """Yield the types of some fields and of all inside them, depth first."""
     for field in fields:
         kind = getattr(field.type, "storage_type", field.type)
         yield kind
-        yield from _storage_types(kind.field(i) for i in range(kind.num_fields))
+        yield from storage_types(kind.field(i) for i in range(kind.num_fields))
 
 
 def arrow_value(text: str) -> pa.Table:
