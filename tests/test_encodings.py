@@ -2,6 +2,7 @@
 
 import random
 import zlib
+from pathlib import Path
 
 import lance
 import numpy as np
@@ -278,6 +279,31 @@ def test_compressed_values_of_every_size_read_back(tmp_path):
         assert dataset.to_table() == table
         assert dataset.take(picks) == table.take(picks)
         assert dataset.take(np.unique(picks)) == table.take(np.unique(picks))
+
+
+def source_files():
+    return [path.read_bytes() for path in sorted(Path(pa.__file__).parent.rglob("*.py"))]
+
+
+def books():
+    return [b"".join(source_files()[start::4]) for start in range(4)]
+
+
+def repeats_from_far_back():
+    """The fastest coder does not reach so far."""
+    choose = random.Random(0)
+    halves = (choose.randbytes(35_000).hex().encode() for _ in range(30))
+    return [half + half[:60_000] for half in halves]
+
+
+@pytest.mark.parametrize("make", [source_files, books, repeats_from_far_back])
+def test_long_documents_are_about_as_small_as_in_pylance(tmp_path, make):
+    table = pa.table({"text": [None, b"", *make()]})
+    for writer in lance, lance_go:
+        writer.write_dataset(table, tmp_path / writer.__name__)
+    assert stored_bytes(tmp_path / "lance_go") < 1.15 * stored_bytes(tmp_path / "lance")
+    for reader in lance, lance_go:
+        assert reader.dataset(tmp_path / "lance_go").to_table() == table
 
 
 @pytest.mark.parametrize("item", [0, 2.5, True, "长" * 300])

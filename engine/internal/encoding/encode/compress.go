@@ -17,7 +17,10 @@ type compressor struct {
 	level  int
 }
 
-const usualZstdLevel = 3
+const (
+	usualZstdLevel = 3
+	zstdSizeBytes  = 8
+)
 
 // newCompressor returns nil for a name that is neither zstd nor lz4.
 func newCompressor(name string, level int) *compressor {
@@ -45,31 +48,6 @@ func (c *compressor) compress(out *buffer, raw []byte) {
 	}
 }
 
-// levelChoice compresses values at the fastest level, while trials show that this costs little room.
-type levelChoice struct {
-	usual, fastest         *compressor // fastest is nil if there is no choice
-	trial                  *buffer
-	seen, tried            int // raw bytes
-	usualSize, fastestSize int // of those tried
-}
-
-func (c *levelChoice) compress(out *buffer, raw []byte) {
-	const triedShare, longestTried = 64, 128 << 10
-	c.seen += len(raw)
-	switch {
-	case c.fastest != nil && c.tried*triedShare < c.seen && len(raw) <= longestTried:
-		start := out.size()
-		c.usual.compress(out, raw)
-		c.trial.cut(0)
-		c.fastest.compress(c.trial, raw)
-		c.tried, c.usualSize, c.fastestSize = c.tried+len(raw), c.usualSize+out.size()-start, c.fastestSize+c.trial.size()
-	case c.fastestSize*100 < c.usualSize*115:
-		c.fastest.compress(out, raw)
-	default:
-		c.usual.compress(out, raw)
-	}
-}
-
 func compressLZ4(out *buffer, raw []byte) error {
 	encoder := lz4Encoders.Get().(*lz4.Compressor)
 	defer lz4Encoders.Put(encoder)
@@ -83,7 +61,7 @@ func compressLZ4(out *buffer, raw []byte) error {
 func compressZstd(out *buffer, raw []byte, level int) error {
 	coder := frames.Borrow()
 	defer frames.Return(coder)
-	out.word(len(raw), 8)
+	out.word(len(raw), zstdSizeBytes)
 	start := out.size()
 	frame, err := coder.CompressLevel(out.extend(frames.Room(len(raw))), raw, level)
 	out.cut(start)

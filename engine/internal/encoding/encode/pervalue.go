@@ -98,15 +98,18 @@ func (e *encoder) perValue(v *values) *values {
 
 // withZstd compresses each value. LZ4 would find too little within one.
 func (e *encoder) withZstd(v *values, level int) *values {
-	choice := levelChoice{usual: newCompressor("zstd", level), trial: e.temp.buffer(0)}
+	general := newCompressor("zstd", level)
+	compress := func(out *buffer, value int) { general.compress(out, v.at(value)) }
 	if level == 0 && e.hints.compression == "" {
-		choice.fastest = newCompressor("zstd", 1)
+		quick := e.newQuickZstd(v)
+		defer quick.batch.Release()
+		compress = quick.compress
 	}
 	compressed, out := *v, e.temp.buffer(v.size()/2)
-	compressed.codec = choice.usual.around(v.codec)
+	compressed.codec = general.around(v.codec)
 	compressed.offsets = append(allocWords[uint32](&e.temp, v.count+1)[:0], 0)
 	for i := range v.count {
-		choice.compress(out, v.at(i))
+		compress(out, i)
 		compressed.offsets = append(compressed.offsets, uint32(out.size()))
 	}
 	compressed.data = out.bytes

@@ -33,19 +33,25 @@ func alphabetOf(mostLog, first, firstUsual int, least uint32, extras []int16, us
 	return a
 }
 
-var alphabets = func() (all [3]alphabet) {
-	times := func(count int, value int16) []int16 { return slices.Repeat([]int16{value}, count) }
-	span := func(from, to int16) (values []int16) {
-		for ; from <= to; from++ {
-			values = append(values, from)
-		}
-		return values
+func times(count int, value int16) []int16 { return slices.Repeat([]int16{value}, count) }
+
+func span(from, to int16) (values []int16) {
+	for ; from <= to; from++ {
+		values = append(values, from)
 	}
-	all[literalsTable] = alphabetOf(9, 0, 1280, 0,
-		slices.Concat(times(16, 0), []int16{1, 1, 1, 1, 2, 2, 3, 3, 4}, span(6, 16)), 6,
+	return values
+}
+
+// How many extra bits follow each symbol for a number of literals, and for the length of a match.
+var (
+	LiteralExtras = slices.Concat(times(16, 0), []int16{1, 1, 1, 1, 2, 2, 3, 3, 4}, span(6, 16))
+	MatchExtras   = slices.Concat(times(32, 0), []int16{1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5}, span(7, 16))
+)
+
+var alphabets = func() (all [3]alphabet) {
+	all[literalsTable] = alphabetOf(9, 0, 1280, 0, LiteralExtras, 6,
 		slices.Concat([]int16{4, 3}, times(11, 2), times(3, 1), times(9, 2), []int16{3, 2}, times(5, 1), times(4, -1)))
-	all[matchesTable] = alphabetOf(9, 512, 1344, 3,
-		slices.Concat(times(32, 0), []int16{1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5}, span(7, 16)), 6,
+	all[matchesTable] = alphabetOf(9, 512, 1344, 3, MatchExtras, 6,
 		slices.Concat([]int16{1, 4, 3}, times(6, 2), times(37, 1), times(7, -1)))
 	all[offsetsTable] = alphabetOf(8, 1024, 1408, 1, span(0, 28), 5,
 		slices.Concat(times(6, 1), times(3, 2), times(15, 1), times(5, -1)))
