@@ -64,13 +64,27 @@ func (s *scanNode) open(ctx context.Context) (operator, error) {
 	if err != nil {
 		return nil, err
 	}
-	if known.any() && known.most() <= min(scatteredPieceRows, s.batchRows) && s.batchBytes == 0 && s.knowsItsRows() {
+	if s.areFew(known) && s.batchBytes == 0 && s.knowsItsRows() {
 		return s.fetchFew(ctx, known)
 	}
 	c := newCutter(s, s.fragments, known)
 	ctx = c.limitCaching(ctx)
 	pipeline := scanPieces(ctx, c, portion.release, scanBatches)
 	return &piped{schema: s.projection.schema, pipeline: pipeline, ctx: sched.Detach(ctx), cleanUp: c.close}, nil
+}
+
+// areFew reports whether the candidates are better read as a take. That shares scattered rows out among the cores by
+// column, so more of those count as few: their few pieces of a scan would leave cores idle.
+func (s *scanNode) areFew(known candidates) bool {
+	if !known.any() || known.most() > min(4*scatteredPieceRows, s.batchRows) {
+		return false
+	}
+	dense := 0
+	for i := 0; i < len(s.fragments) && known.most() > scatteredPieceRows; i++ {
+		offsets, _, _ := known.of(s.fragments[i])
+		dense += leadingDense(offsets)
+	}
+	return 2*int64(dense) <= known.most()
 }
 
 // fetchFew reads the candidates as a take does, which makes one batch of them and not one for each fragment.
