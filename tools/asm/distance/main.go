@@ -1,4 +1,4 @@
-// Command distance generates the AVX2 kernels of vector search.
+// Command distance generates the x86 kernels of vector search.
 package main
 
 //go:generate go run . -pkg distance -out ../../../engine/internal/kernel/distance/kernels_amd64.s -stubs ../../../engine/internal/kernel/distance/kernels_amd64.go
@@ -18,8 +18,10 @@ func main() {
 	floatKernel(l2, uint8s)
 	floatKernel(dot, uint8s)
 	byteKernel("l2Bytes", squaredBytes)
+	byteKernel("l2BytesWide", squaredBytesWide)
 	byteKernel("hammingBytes", differingBits)
 	nearestInTile()
+	nearestInTileWide()
 	fillTable()
 	for _, width := range []int{16, 4, 1} {
 		lookUp(width)

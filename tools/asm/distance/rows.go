@@ -232,15 +232,19 @@ func eachByte(query, row, left reg.Register, body func(wanted, stored reg.GPVirt
 	})
 }
 
-// squaredBytes adds in 32 bits, which is enough for 65,536 dimensions.
-func squaredBytes(query, row, left reg.Register) reg.GPVirtual {
-	sums := zeroed(2)
-	// A scan fetches some way ahead. Picked rows have been fetched already.
+// scanAhead returns how many bytes ahead to fetch. Picked rows have been fetched already.
+func scanAhead() reg.Register {
 	ahead, picks := build.GP64(), param("picks")
 	build.MOVQ(operand.U32(2048), ahead)
 	build.TESTQ(picks, picks)
 	build.MOVQ(operand.U32(0), picks)
 	build.CMOVQNE(picks, ahead)
+	return ahead
+}
+
+// squaredBytes adds in 32 bits, which is enough for 65,536 dimensions.
+func squaredBytes(query, row, left reg.Register) reg.GPVirtual {
+	sums, ahead := zeroed(2), scanAhead()
 	evenBytes := shorts("evenBytes", func(int) int16 { return 0xFF })
 	vectors := func(label string, count int) {
 		whileAtLeast(label, left, 32*count, func() {

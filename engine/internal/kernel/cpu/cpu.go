@@ -21,7 +21,7 @@ var NEON = allowed && runtime.GOARCH == "arm64"
 // SIMD is for the kernels that have assembly for both.
 var SIMD = AVX2 || NEON
 
-// AVX512 says whether the kernels that have a wider form run it. It may use F, BW, VL, VBMI and VBMI2.
+// AVX512 says whether the kernels that have a wider form run it. It may use F, BW, VL, VNNI, VBMI and VBMI2.
 // Earlier CPUs, which lack the last two, slow their clocks for wide vectors.
 var AVX512 = AVX2 && cpu.X86.HasAVX512F && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VL && cpu.X86.HasAVX512VBMI &&
-	cpu.X86.HasAVX512VBMI2
+	cpu.X86.HasAVX512VBMI2 && cpu.X86.HasAVX512VNNI

@@ -11,7 +11,7 @@ import (
 )
 
 func TestHadamardIsItsMatrix(t *testing.T) {
-	bothWays(t, func(t *testing.T, random *rand.Rand) {
+	everyWay(t, func(t *testing.T, random *rand.Rand) {
 		for n := 1; n <= 128; n *= 2 {
 			values, want := floats(random, n+1), make([]float32, n+1)
 			for i := range n * n {
@@ -25,7 +25,7 @@ func TestHadamardIsItsMatrix(t *testing.T) {
 }
 
 func TestLoopsOverFloatsAtEveryLength(t *testing.T) {
-	bothWays(t, func(t *testing.T, random *rand.Rand) {
+	everyWay(t, func(t *testing.T, random *rand.Rand) {
 		for n := 1; n < 40; n++ {
 			a, b, out, shorts := floats(random, n), floats(random, n), make([]float32, n+1), make([]int16, n+1)
 			Subtract(out[:n], a, b, 3)
@@ -46,7 +46,7 @@ func TestLoopsOverFloatsAtEveryLength(t *testing.T) {
 }
 
 func TestSignsAreMultipliedInBlocks(t *testing.T) {
-	bothWays(t, func(t *testing.T, random *rand.Rand) {
+	everyWay(t, func(t *testing.T, random *rand.Rand) {
 		const rows = 50
 		for _, width := range []int{1, 2, 7, 300} {
 			codes, blocks, shorts := octets(random, rows*width), make([]byte, 64*width), make([]int16, 8*width)
@@ -72,7 +72,7 @@ func TestSignsAreMultipliedInBlocks(t *testing.T) {
 }
 
 func TestLevelsOfEveryWidth(t *testing.T) {
-	bothWays(t, func(t *testing.T, random *rand.Rand) {
+	everyWay(t, func(t *testing.T, random *rand.Rand) {
 		for lowBits := range 9 {
 			for _, dim := range []int{8, 32, 104} {
 				l, top, low := Levels{dim, lowBits}, octets(random, dim/8), octets(random, 128)

@@ -62,9 +62,13 @@ const mostSquaredBytes = 1 << 16
 // NewByteQuery prepares bytes for L2 or Hamming against bytes. It keeps the vector.
 func NewByteQuery(metric Metric, vector []byte) Query {
 	q := Query{metric: metric, element: Uint8, dim: len(vector), vector: vector, integer: true, scale: 1}
-	if metric == Hamming {
+	switch {
+	case metric == Hamming:
 		q.kernel = hammingBytes
-	} else if len(vector) <= mostSquaredBytes {
+	case len(vector) > mostSquaredBytes:
+	case cpu.AVX512:
+		q.kernel = l2BytesWide
+	default:
 		q.kernel = l2Bytes
 	}
 	return q

@@ -11,13 +11,17 @@ import (
 	"lance_go/engine/internal/kernel/cpu"
 )
 
-// bothWays runs a test on the assembly, where the machine has it, and on the Go twins.
-func bothWays(t *testing.T, test func(t *testing.T, random *rand.Rand)) {
-	defer func(avx2, simd bool) { cpu.AVX2, cpu.SIMD = avx2, simd }(cpu.AVX2, cpu.SIMD)
-	for _, name := range []string{"default", "go"} {
-		t.Run(name, func(t *testing.T) { test(t, rand.New(rand.NewPCG(1, 2))) })
-		cpu.AVX2, cpu.SIMD = false, false
+// everyWay runs a test on the assembly, where the machine has it, and on the Go twins.
+func everyWay(t *testing.T, test func(t *testing.T, random *rand.Rand)) {
+	defer func(wide, avx2, simd bool) { cpu.AVX512, cpu.AVX2, cpu.SIMD = wide, avx2, simd }(cpu.AVX512, cpu.AVX2, cpu.SIMD)
+	run := func(name string) { t.Run(name, func(t *testing.T) { test(t, rand.New(rand.NewPCG(1, 2))) }) }
+	if cpu.AVX512 {
+		run("wide")
+		cpu.AVX512 = false
 	}
+	run("default")
+	cpu.AVX2, cpu.SIMD = false, false
+	run("go")
 }
 
 func floats(random *rand.Rand, n int) []float32 {
@@ -70,7 +74,7 @@ func checkQuery(t *testing.T, q Query, query []float32, stored []byte) {
 }
 
 func TestDistancesAtEveryLength(t *testing.T) {
-	bothWays(t, func(t *testing.T, random *rand.Rand) {
+	everyWay(t, func(t *testing.T, random *rand.Rand) {
 		for dim := 1; dim <= 80; dim++ {
 			query, codes, binary := floats(random, dim), octets(random, 6*dim), octets(random, dim)
 			for _, element := range []Element{Float16, Float32, Float64, BFloat16} {
@@ -87,7 +91,7 @@ func TestDistancesAtEveryLength(t *testing.T) {
 }
 
 func TestCosineIsNeverNegativeAndNaNWithoutADirection(t *testing.T) {
-	bothWays(t, func(t *testing.T, random *rand.Rand) {
+	everyWay(t, func(t *testing.T, random *rand.Rand) {
 		out := make([]float32, 3)
 		for range 100 {
 			vector := floats(random, 3)
@@ -114,7 +118,7 @@ func TestHalvesRoundToNearestEven(t *testing.T) {
 }
 
 func TestNearestCentroid(t *testing.T) {
-	bothWays(t, func(t *testing.T, random *rand.Rand) {
+	everyWay(t, func(t *testing.T, random *rand.Rand) {
 		var packed Centroids
 		for range 200 {
 			dim, count, rows := 1+random.IntN(19), 1+random.IntN(14), 1+random.IntN(TileRows)
@@ -141,7 +145,7 @@ func TestNearestCentroid(t *testing.T) {
 }
 
 func TestTables(t *testing.T) {
-	bothWays(t, func(t *testing.T, random *rand.Rand) {
+	everyWay(t, func(t *testing.T, random *rand.Rand) {
 		for width := 1; width <= 40; width++ {
 			weights, tables, table := floats(random, width), floats(random, width*TableSize), floats(random, TableSize)
 			FillTable(table, weights, tables)

@@ -48,10 +48,16 @@ func dotUint8(out *float32, n int, query *byte, dim int, rows *byte, picks *uint
 func l2Bytes(out *float32, n int, query *byte, dim int, rows *byte, picks *uint32, scale float32, bias float32)
 
 //go:noescape
+func l2BytesWide(out *float32, n int, query *byte, dim int, rows *byte, picks *uint32, scale float32, bias float32)
+
+//go:noescape
 func hammingBytes(out *float32, n int, query *byte, dim int, rows *byte, picks *uint32, scale float32, bias float32)
 
 //go:noescape
 func nearestInTile(ids *uint32, scores *float32, tile *float32, dim int, packed *float32, groups int)
+
+//go:noescape
+func nearestInTileWide(ids *uint32, scores *float32, tile *float32, dim int, packed *float32, groups int)
 
 //go:noescape
 func fillTable(table *float32, weights *float32, dim int, columns *float32)

@@ -2394,6 +2394,189 @@ DATA evenBytes<>+16(SB)/8, $0x00ff00ff00ff00ff
 DATA evenBytes<>+24(SB)/8, $0x00ff00ff00ff00ff
 GLOBL evenBytes<>(SB), RODATA|NOPTR, $32
 
+// func l2BytesWide(out *float32, n int, query *byte, dim int, rows *byte, picks *uint32, scale float32, bias float32)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, BMI2, CMOV, FMA3, MMX+, SSE
+TEXT ·l2BytesWide(SB), NOSPLIT, $0-56
+	MOVQ       out+0(FP), AX
+	MOVQ       n+8(FP), CX
+	MOVQ       query+16(FP), DX
+	MOVQ       dim+24(FP), BX
+	MOVQ       rows+32(FP), SI
+	MOVQ       picks+40(FP), DI
+	MOVSS      scale+48(FP), X0
+	MOVSS      bias+52(FP), X1
+	MOVQ       SI, R9
+	IMUL3Q     $0x01, BX, R8
+	TESTQ      DI, DI
+	JZ         row
+	CMPQ       CX, $0x00
+	JLE        first0Done
+	MOVL       (DI), R9
+	IMULQ      R8, R9
+	LEAQ       (SI)(R9*1), R9
+	MOVQ       $0x00000400, R10
+	CMPQ       R8, R10
+	CMOVQLT    R8, R10
+	PREFETCHT0 -1(R9)(R10*1)
+
+first0:
+	PREFETCHT0 (R9)
+	ADDQ       $+64, R9
+	SUBQ       $0x40, R10
+	JG         first0
+
+first0Done:
+	CMPQ       CX, $0x01
+	JLE        first1Done
+	MOVL       4(DI), R9
+	IMULQ      R8, R9
+	LEAQ       (SI)(R9*1), R9
+	MOVQ       $0x00000400, R10
+	CMPQ       R8, R10
+	CMOVQLT    R8, R10
+	PREFETCHT0 -1(R9)(R10*1)
+
+first1:
+	PREFETCHT0 (R9)
+	ADDQ       $+64, R9
+	SUBQ       $0x40, R10
+	JG         first1
+
+first1Done:
+row:
+	TESTQ      DI, DI
+	JZ         measure
+	CMPQ       CX, $0x02
+	JLE        fetchDone
+	MOVL       8(DI), R9
+	IMULQ      R8, R9
+	LEAQ       (SI)(R9*1), R9
+	MOVQ       $0x00000400, R10
+	CMPQ       R8, R10
+	CMOVQLT    R8, R10
+	PREFETCHT0 -1(R9)(R10*1)
+
+fetch:
+	PREFETCHT0 (R9)
+	ADDQ       $+64, R9
+	SUBQ       $0x40, R10
+	JG         fetch
+
+fetchDone:
+	MOVL  (DI), R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*1), R9
+	ADDQ  $+4, DI
+
+measure:
+	MOVQ         DX, R10
+	MOVQ         BX, R11
+	VXORPS       Y2, Y2, Y2
+	VPXORD       Z3, Z3, Z3
+	VPXORD       Z4, Z4, Z4
+	VPXORD       Z5, Z5, Z5
+	VPXORD       Z6, Z6, Z6
+	MOVQ         picks+40(FP), R12
+	MOVQ         $0x00000800, R13
+	TESTQ        R12, R12
+	MOVQ         $0x00000000, R12
+	CMOVQNE      R12, R13
+	MOVL         $0x80808080, R12
+	VPBROADCASTD R12, Z7
+	CMPQ         R11, $+128
+	JL           widerDone
+
+wider:
+	PREFETCHT0 (R9)(R13*1)
+	VMOVDQU8   (R10), Z8
+	VMOVDQU8   (R9), Z9
+	VPSUBUSB   Z8, Z9, Z10
+	VPSUBUSB   Z9, Z8, Z9
+	VPORD      Z9, Z10, Z10
+	VPXORD     Z7, Z10, Z9
+	VPDPBUSD   Z9, Z10, Z3
+	VPDPBUSD   Z7, Z10, Z4
+	PREFETCHT0 64(R9)(R13*1)
+	VMOVDQU8   64(R10), Z8
+	VMOVDQU8   64(R9), Z9
+	VPSUBUSB   Z8, Z9, Z10
+	VPSUBUSB   Z9, Z8, Z9
+	VPORD      Z9, Z10, Z10
+	VPXORD     Z7, Z10, Z9
+	VPDPBUSD   Z9, Z10, Z5
+	VPDPBUSD   Z7, Z10, Z6
+	ADDQ       $+128, R9
+	ADDQ       $+128, R10
+	ADDQ       $-128, R11
+	CMPQ       R11, $+128
+	JGE        wider
+
+widerDone:
+	CMPQ R11, $+64
+	JL   wideDone
+
+wide:
+	PREFETCHT0 (R9)(R13*1)
+	VMOVDQU8   (R10), Z8
+	VMOVDQU8   (R9), Z9
+	VPSUBUSB   Z8, Z9, Z10
+	VPSUBUSB   Z9, Z8, Z9
+	VPORD      Z9, Z10, Z10
+	VPXORD     Z7, Z10, Z9
+	VPDPBUSD   Z9, Z10, Z3
+	VPDPBUSD   Z7, Z10, Z4
+	ADDQ       $+64, R9
+	ADDQ       $+64, R10
+	ADDQ       $-64, R11
+	CMPQ       R11, $+64
+	JGE        wide
+
+wideDone:
+	CMPQ R11, $+1
+	JL   tailDone
+
+tail:
+	MOVQ       $-1, R12
+	BZHIQ      R11, R12, R12
+	KMOVQ      R12, K1
+	PREFETCHT0 (R9)(R13*1)
+	VMOVDQU8.Z (R10), K1, Z8
+	VMOVDQU8.Z (R9), K1, Z9
+	VPSUBUSB   Z8, Z9, Z10
+	VPSUBUSB   Z9, Z8, Z9
+	VPORD      Z9, Z10, Z10
+	VPXORD     Z7, Z10, Z9
+	VPDPBUSD   Z9, Z10, Z3
+	VPDPBUSD   Z7, Z10, Z4
+	ADDQ       R11, R9
+	XORQ       R11, R11
+	ADDQ       $-1, R11
+	CMPQ       R11, $+1
+	JGE        tail
+
+tailDone:
+	VPADDD        Z5, Z3, Z3
+	VPADDD        Z6, Z4, Z4
+	VPSUBD        Z4, Z3, Z3
+	VEXTRACTI64X4 $0x00, Z3, Y7
+	VEXTRACTI64X4 $0x01, Z3, Y8
+	VPADDD        Y8, Y7, Y7
+	VEXTRACTF128  $0x01, Y7, X8
+	VPADDD        X8, X7, X7
+	VMOVHLPS      X7, X7, X8
+	VPADDD        X8, X7, X7
+	VMOVSHDUP     X7, X8
+	VPADDD        X8, X7, X7
+	VMOVD         X7, R10
+	VCVTSI2SSQ    R10, X2, X2
+	VFMADD213SS   X1, X0, X2
+	VMOVSS        X2, (AX)
+	ADDQ          $+4, AX
+	DECQ          CX
+	JNZ           row
+	VZEROUPPER
+	RET
+
 // func hammingBytes(out *float32, n int, query *byte, dim int, rows *byte, picks *uint32, scale float32, bias float32)
 // Requires: AVX, CMOV, FMA3, MMX+, POPCNT, SSE
 TEXT ·hammingBytes(SB), NOSPLIT, $0-56
@@ -2702,6 +2885,137 @@ tailDone:
 	VMOVDQU      Y2, (AX)
 	VMOVUPS      Y1, 32(CX)
 	VMOVDQU      Y3, 32(AX)
+	VZEROUPPER
+	RET
+
+// func nearestInTileWide(ids *uint32, scores *float32, tile *float32, dim int, packed *float32, groups int)
+// Requires: AVX, AVX512F, CMOV
+TEXT ·nearestInTileWide(SB), NOSPLIT, $0-48
+	MOVQ    ids+0(FP), AX
+	MOVQ    scores+8(FP), CX
+	MOVQ    tile+16(FP), DX
+	MOVQ    dim+24(FP), BX
+	MOVQ    groups+40(FP), SI
+	MOVQ    packed+32(FP), DI
+	IMUL3Q  $0x10, BX, R9
+	ADDQ    $+32, R9
+	VMOVUPS (CX), Z0
+	VPXORD  Z1, Z1, Z1
+
+groups:
+	LEAQ         (DI)(R9*1), R8
+	CMPQ         SI, $0x01
+	CMOVQEQ      DI, R8
+	VBROADCASTSS (DI), Z2
+	VBROADCASTSS 4(DI), Z3
+	VBROADCASTSS 8(DI), Z4
+	VBROADCASTSS 12(DI), Z5
+	VBROADCASTSS (R8), Z6
+	VBROADCASTSS 4(R8), Z7
+	VBROADCASTSS 8(R8), Z8
+	VBROADCASTSS 12(R8), Z9
+	ADDQ         $+16, DI
+	ADDQ         $+16, R8
+	MOVQ         DX, R10
+	MOVQ         BX, R11
+	CMPQ         R11, $+4
+	JL           wideDone
+
+wide:
+	VMOVUPS           (R10), Z10
+	VFNMADD231PS.BCST (DI), Z10, Z2
+	VFNMADD231PS.BCST 4(DI), Z10, Z3
+	VFNMADD231PS.BCST 8(DI), Z10, Z4
+	VFNMADD231PS.BCST 12(DI), Z10, Z5
+	VFNMADD231PS.BCST (R8), Z10, Z6
+	VFNMADD231PS.BCST 4(R8), Z10, Z7
+	VFNMADD231PS.BCST 8(R8), Z10, Z8
+	VFNMADD231PS.BCST 12(R8), Z10, Z9
+	VMOVUPS           64(R10), Z10
+	VFNMADD231PS.BCST 16(DI), Z10, Z2
+	VFNMADD231PS.BCST 20(DI), Z10, Z3
+	VFNMADD231PS.BCST 24(DI), Z10, Z4
+	VFNMADD231PS.BCST 28(DI), Z10, Z5
+	VFNMADD231PS.BCST 16(R8), Z10, Z6
+	VFNMADD231PS.BCST 20(R8), Z10, Z7
+	VFNMADD231PS.BCST 24(R8), Z10, Z8
+	VFNMADD231PS.BCST 28(R8), Z10, Z9
+	VMOVUPS           128(R10), Z10
+	VFNMADD231PS.BCST 32(DI), Z10, Z2
+	VFNMADD231PS.BCST 36(DI), Z10, Z3
+	VFNMADD231PS.BCST 40(DI), Z10, Z4
+	VFNMADD231PS.BCST 44(DI), Z10, Z5
+	VFNMADD231PS.BCST 32(R8), Z10, Z6
+	VFNMADD231PS.BCST 36(R8), Z10, Z7
+	VFNMADD231PS.BCST 40(R8), Z10, Z8
+	VFNMADD231PS.BCST 44(R8), Z10, Z9
+	VMOVUPS           192(R10), Z10
+	VFNMADD231PS.BCST 48(DI), Z10, Z2
+	VFNMADD231PS.BCST 52(DI), Z10, Z3
+	VFNMADD231PS.BCST 56(DI), Z10, Z4
+	VFNMADD231PS.BCST 60(DI), Z10, Z5
+	VFNMADD231PS.BCST 48(R8), Z10, Z6
+	VFNMADD231PS.BCST 52(R8), Z10, Z7
+	VFNMADD231PS.BCST 56(R8), Z10, Z8
+	VFNMADD231PS.BCST 60(R8), Z10, Z9
+	ADDQ              $+256, R10
+	ADDQ              $+64, DI
+	ADDQ              $+64, R8
+	ADDQ              $-4, R11
+	CMPQ              R11, $+4
+	JGE               wide
+
+wideDone:
+	CMPQ R11, $+1
+	JL   tailDone
+
+tail:
+	VMOVUPS           (R10), Z10
+	VFNMADD231PS.BCST (DI), Z10, Z2
+	VFNMADD231PS.BCST 4(DI), Z10, Z3
+	VFNMADD231PS.BCST 8(DI), Z10, Z4
+	VFNMADD231PS.BCST 12(DI), Z10, Z5
+	VFNMADD231PS.BCST (R8), Z10, Z6
+	VFNMADD231PS.BCST 4(R8), Z10, Z7
+	VFNMADD231PS.BCST 8(R8), Z10, Z8
+	VFNMADD231PS.BCST 12(R8), Z10, Z9
+	ADDQ              $+64, R10
+	ADDQ              $+16, DI
+	ADDQ              $+16, R8
+	ADDQ              $-1, R11
+	CMPQ              R11, $+1
+	JGE               tail
+
+tailDone:
+	VCMPPS       $0x11, Z0, Z2, K1
+	VMINPS       Z0, Z2, Z0
+	VPBROADCASTD (DI), K1, Z1
+	VCMPPS       $0x11, Z0, Z3, K1
+	VMINPS       Z0, Z3, Z0
+	VPBROADCASTD 4(DI), K1, Z1
+	VCMPPS       $0x11, Z0, Z4, K1
+	VMINPS       Z0, Z4, Z0
+	VPBROADCASTD 8(DI), K1, Z1
+	VCMPPS       $0x11, Z0, Z5, K1
+	VMINPS       Z0, Z5, Z0
+	VPBROADCASTD 12(DI), K1, Z1
+	VCMPPS       $0x11, Z0, Z6, K1
+	VMINPS       Z0, Z6, Z0
+	VPBROADCASTD (R8), K1, Z1
+	VCMPPS       $0x11, Z0, Z7, K1
+	VMINPS       Z0, Z7, Z0
+	VPBROADCASTD 4(R8), K1, Z1
+	VCMPPS       $0x11, Z0, Z8, K1
+	VMINPS       Z0, Z8, Z0
+	VPBROADCASTD 8(R8), K1, Z1
+	VCMPPS       $0x11, Z0, Z9, K1
+	VMINPS       Z0, Z9, Z0
+	VPBROADCASTD 12(R8), K1, Z1
+	LEAQ         16(R8), DI
+	SUBQ         $0x02, SI
+	JG           groups
+	VMOVUPS      Z0, (CX)
+	VMOVDQU32    Z1, (AX)
 	VZEROUPPER
 	RET
 

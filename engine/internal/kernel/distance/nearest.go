@@ -64,6 +64,10 @@ func (c *Centroids) Nearest(ids *[TileRows]uint32, scores *[TileRows]float32, ti
 		scores[p] = math.MaxFloat32
 	}
 	groupSize := centroidGroup * (c.dim + 2)
+	if cpu.AVX512 {
+		nearestInTileWide(&ids[0], &scores[0], &tile[0], c.dim, &c.packed[0], len(c.packed)/groupSize)
+		return
+	}
 	if cpu.SIMD {
 		nearestInTile(&ids[0], &scores[0], &tile[0], c.dim, &c.packed[0], len(c.packed)/groupSize)
 		return

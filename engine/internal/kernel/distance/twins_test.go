@@ -13,8 +13,10 @@ import (
 // requireTwinsAgree compares what the assembly and the Go twins compute from the same random numbers.
 func requireTwinsAgree(t *testing.T, compute func(random *rand.Rand) any) {
 	var results []any
-	bothWays(t, func(_ *testing.T, random *rand.Rand) { results = append(results, compute(random)) })
-	require.Equal(t, results[1], results[0])
+	everyWay(t, func(_ *testing.T, random *rand.Rand) { results = append(results, compute(random)) })
+	for _, result := range results {
+		require.Equal(t, results[len(results)-1], result)
+	}
 }
 
 func TestTwinsSumTheSameNibbles(t *testing.T) {
@@ -30,6 +32,19 @@ func TestTwinsSumTheSameNibbles(t *testing.T) {
 				SumNibbles(sums, octets(random, len(sums)*width), entries)
 				results = append(results, entries, slices.Clone(sums))
 			}
+		}
+		return results
+	})
+}
+
+func TestTwinsAgreeOnBytesOfEveryLength(t *testing.T) {
+	requireTwinsAgree(t, func(random *rand.Rand) any {
+		var results []float32
+		for dim := 1; dim <= 330; dim++ {
+			q, rows, out := NewByteQuery(L2, octets(random, dim)), octets(random, 5*dim), make([]float32, 8)
+			q.Score(out[:5], rows)
+			q.ScorePicked(out[5:], rows, []uint32{4, 0, 2})
+			results = append(results, out...)
 		}
 		return results
 	})
