@@ -1,9 +1,11 @@
 package vector
 
 import (
+	"math"
 	"slices"
 
 	"lance_go/engine/internal/index/vector/kmeans"
+	extremes "lance_go/engine/internal/kernel/bounds"
 	"lance_go/engine/internal/kernel/distance"
 	"lance_go/engine/internal/mem"
 )
@@ -64,15 +66,8 @@ func dropOutliers(points kmeans.Points, fewest int) kmeans.Points {
 func boundsOf(points kmeans.Points) bounds {
 	var lows, highs []float32 // The lows are negated, so that both ends are treated alike.
 	for r := range points.Rows {
-		point := points.Row(r)
-		low, high := point[0], point[0]
-		for _, value := range point {
-			if value < low {
-				low = value
-			} else if value > high {
-				high = value
-			}
-		}
+		least, greatest := extremes.Words(mem.View[int32](mem.Bytes(points.Row(r))), extremes.Float)
+		low, high := math.Float32frombits(uint32(least)), math.Float32frombits(uint32(greatest))
 		if low != 0 || high != 0 {
 			lows, highs = append(lows, -low), append(highs, high)
 		}

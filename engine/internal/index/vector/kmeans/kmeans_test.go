@@ -55,7 +55,7 @@ func TestThreadsDoNotChangeTheResult(t *testing.T) {
 	var results [][]float32
 	for _, threads := range []int{1, 5} {
 		previous := sched.Configure(sched.Settings{CPUThreads: threads})
-		centroids, err := Train(t.Context(), uniform(9000, 40, 0).Dims(3, 33), Options{K: 70, Iterations: 4})
+		centroids, err := Train(t.Context(), uniform(9000, 140, 0).Dims(3, 133), Options{K: 70, Iterations: 4})
 		sched.Configure(previous)
 		require.NoError(t, err)
 		results = append(results, centroids)
