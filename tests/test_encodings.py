@@ -286,7 +286,8 @@ def source_files():
 
 
 def books():
-    return [b"".join(source_files()[start::4]) for start in range(4)]
+    files = source_files()
+    return [b"".join(files[start::4]) for start in range(4)] * 3
 
 
 def repeats_from_far_back():

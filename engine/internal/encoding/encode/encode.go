@@ -4,6 +4,7 @@
 package encode
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -83,8 +84,8 @@ type Output struct {
 // From format 2.1 a piece is the top-level array, with each struct above the column cut down to the one
 // member that leads to it. In 2.0 it is the field's own array: int64 lengths for a list, and null for
 // a struct. A blob's array holds its descriptors.
-func (c *Column) Encode(out *Output, pieces []arrow.Array) error {
-	if err := c.encodeWithinLimit(out, pieces); err != nil {
+func (c *Column) Encode(ctx context.Context, out *Output, pieces []arrow.Array) error {
+	if err := c.encodeWithinLimit(ctx, out, pieces); err != nil {
 		return fmt.Errorf("column %q: %w", c.Name(), err)
 	}
 	return nil
@@ -95,8 +96,8 @@ func (c *Column) Joins(pieces []arrow.Array) bool {
 	return len(pieces) > 1 && c.format != schema.Format20 && !c.hasWideVectors(pieces[0].DataType())
 }
 
-func (c *Column) encodeWithinLimit(out *Output, pieces []arrow.Array) (err error) {
-	e := &encoder{Column: c, out: &Output{}}
+func (c *Column) encodeWithinLimit(ctx context.Context, out *Output, pieces []arrow.Array) (err error) {
+	e := &encoder{Column: c, ctx: ctx, out: &Output{}}
 	defer e.temp.Free()
 	defer e.out.Free()
 	if c.format == schema.Format20 {
@@ -106,7 +107,7 @@ func (c *Column) encodeWithinLimit(out *Output, pieces []arrow.Array) (err error
 	}
 	if errors.Is(err, column.ErrOverflow) && (len(pieces) > 1 || pieces[0].Len() > 1) {
 		e.temp.Free()
-		return c.encodeHalves(out, pieces)
+		return c.encodeHalves(ctx, out, pieces)
 	}
 	if err != nil {
 		return err
@@ -129,26 +130,27 @@ func (c *Column) encodeWithinLimit(out *Output, pieces []arrow.Array) (err error
 	parts := min(largest/c.MaxPageBytes+1, whole.Len())
 	for i := 0; i < parts && err == nil; i++ {
 		part := array.NewSlice(whole, int64(whole.Len()*i/parts), int64(whole.Len()*(i+1)/parts))
-		err = c.encodeWithinLimit(out, []arrow.Array{out.hold(part)})
+		err = c.encodeWithinLimit(ctx, out, []arrow.Array{out.hold(part)})
 	}
 	return err
 }
 
 // encodeHalves is for pieces that do not fit one page: their dictionaries have more entries than the keys can count.
-func (c *Column) encodeHalves(out *Output, pieces []arrow.Array) error {
+func (c *Column) encodeHalves(ctx context.Context, out *Output, pieces []arrow.Array) error {
 	if len(pieces) == 1 {
 		whole, rows := pieces[0], int64(pieces[0].Len())
 		pieces = []arrow.Array{out.hold(array.NewSlice(whole, 0, rows/2)), out.hold(array.NewSlice(whole, rows/2, rows))}
 	}
-	if err := c.encodeWithinLimit(out, pieces[:len(pieces)/2]); err != nil {
+	if err := c.encodeWithinLimit(ctx, out, pieces[:len(pieces)/2]); err != nil {
 		return err
 	}
-	return c.encodeWithinLimit(out, pieces[len(pieces)/2:])
+	return c.encodeWithinLimit(ctx, out, pieces[len(pieces)/2:])
 }
 
 // encoder is the state of one call to Encode.
 type encoder struct {
 	*Column
+	ctx  context.Context
 	out  *Output
 	temp arena
 	// dictionaryBytes is what smaller pages would each have to repeat.

@@ -12,9 +12,12 @@ import (
 
 // fullZip writes each level as a control word and then, if it has a slot, its value: the item bitmaps
 // and bytes of a fixed-width one, or the length and bytes of a variable-width one that is not null.
-func (e *encoder) fullZip(s *shredded, v *values) error {
+func (e *encoder) fullZip(s *shredded, v *values) (err error) {
 	if v.variable() && v.scalar() {
-		v = e.perValue(v)
+		v, err = e.perValue(v)
+		if err != nil {
+			return err
+		}
 	}
 	layout := zipLayout(s, v)
 	if s.rep == nil && s.def == nil && !v.variable() && v.masks == nil {

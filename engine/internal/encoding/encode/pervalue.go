@@ -44,8 +44,7 @@ func (e *encoder) withFSST(v *values) *values {
 	coded.offsets[0] = 0
 	out := e.temp.buffer(int(share*1.1*float64(v.size())) + fsstenc.Room(min(v.size(), fsstSegmentBytes)))
 	for start := 0; start < v.count; {
-		past, _ := slices.BinarySearch(v.offsets[start+1:], v.offsets[start]+fsstSegmentBytes)
-		end := start + max(past, 1)
+		end := v.stretchEnd(start, fsstSegmentBytes)
 		out.bytes = mem.Reserve(out.bytes, fsstenc.Room(len(v.span(start, end))))
 		out.bytes = table.Encode(out.bytes, coded.offsets[start+1:end+1], v.data, v.offsets[start:end+1])
 		start = end
@@ -80,40 +79,20 @@ func sampleText(v *values) (sample [][]byte) {
 }
 
 // perValue encodes variable-width values so that each can be decoded alone.
-func (e *encoder) perValue(v *values) *values {
+func (e *encoder) perValue(v *values) (*values, error) {
 	if e.hints.general() != nil {
-		return e.withZstd(v, e.hints.level)
+		return e.withZstd(v)
 	}
 	if e.hints.compression != "" || v.longest() <= hugeBytes || !e.compressible(v) {
-		return e.withFSST(v)
+		return e.withFSST(v), nil
 	}
 	// A few huge values may stand among many small ones, on which zstd is slow and gains little.
 	if v.size()/v.count < hugeBytes/8 {
 		if coded := e.withFSST(v); coded.size() < e.estimateZstd(v)*17/16 {
-			return coded
+			return coded, nil
 		}
 	}
-	return e.withZstd(v, e.hints.level)
-}
-
-// withZstd compresses each value. LZ4 would find too little within one.
-func (e *encoder) withZstd(v *values, level int) *values {
-	general := newCompressor("zstd", level)
-	compress := func(out *buffer, value int) { general.compress(out, v.at(value)) }
-	if level == 0 && e.hints.compression == "" {
-		quick := e.newQuickZstd(v)
-		defer quick.batch.Release()
-		compress = quick.compress
-	}
-	compressed, out := *v, e.temp.buffer(v.size()/2)
-	compressed.codec = general.around(v.codec)
-	compressed.offsets = append(allocWords[uint32](&e.temp, v.count+1)[:0], 0)
-	for i := range v.count {
-		compress(out, i)
-		compressed.offsets = append(compressed.offsets, uint32(out.size()))
-	}
-	compressed.data = out.bytes
-	return &compressed
+	return e.withZstd(v)
 }
 
 // estimateZstd tries the values at evenly spread bytes, so that each counts by its size.
@@ -163,7 +142,10 @@ func (e *encoder) packedValues(a arrow.Array, present []byte) (*values, error) {
 			}
 		}
 		if member.masks = nil; member.variable() && !e.Field().IsBlob() {
-			member = e.perValue(member)
+			member, err = e.perValue(member)
+			if err != nil {
+				return nil, err
+			}
 		}
 		for list := member.codec.GetFixedList(); list != nil; list = list.Items.GetFixedList() {
 			list.HasValidity = false

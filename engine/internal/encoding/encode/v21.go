@@ -96,7 +96,7 @@ func (e *encoder) beyondChunks(a arrow.Array, s *shredded, v *values) error {
 }
 
 func (e *encoder) half(owned arrow.Array) error {
-	part := &encoder{Column: e.Column, out: e.out}
+	part := &encoder{Column: e.Column, ctx: e.ctx, out: e.out}
 	defer part.temp.Free()
 	err := part.structural(part.temp.hold(owned))
 	e.dictionaryBytes = max(e.dictionaryBytes, part.dictionaryBytes)

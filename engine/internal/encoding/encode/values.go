@@ -2,6 +2,7 @@ package encode
 
 import (
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -55,6 +56,12 @@ func (v *values) span(start, end int) []byte {
 }
 
 func (v *values) size() int { return len(v.span(0, v.count)) }
+
+// stretchEnd returns where a run of values ends that takes at most so many bytes, or else is one value.
+func (v *values) stretchEnd(start int, bytes uint32) int {
+	past, _ := slices.BinarySearch(v.offsets[start+1:v.count+1], v.offsets[start]+min(bytes, ^v.offsets[start]))
+	return start + max(past, 1)
+}
 
 func (v *values) longest() int {
 	if !v.variable() {

@@ -148,7 +148,7 @@ func release(pages []cutPage) {
 	}
 }
 
-func (p *cutPage) encode() (err error) {
+func (p *cutPage) encode(ctx context.Context) (err error) {
 	// Joining the pieces here frees their batches before the encoder needs room.
 	if p.column.Joins(p.pieces) {
 		joined, err := column.Concat(p.pieces)
@@ -157,7 +157,7 @@ func (p *cutPage) encode() (err error) {
 			p.pieces = []arrow.Array{joined}
 		}
 	}
-	if err := p.column.Encode(&p.encoded, p.pieces); err != nil || !p.column.zoned {
+	if err := p.column.Encode(ctx, &p.encoded, p.pieces); err != nil || !p.column.zoned {
 		return err
 	}
 	p.zones, err = zones.Measure(p.column.Field(), p.pieces)
@@ -165,13 +165,13 @@ func (p *cutPage) encode() (err error) {
 }
 
 func (q *queue) encode(ctx context.Context, pages []cutPage) (bytes int64, err error) {
-	err = sched.Compute(ctx, func(context.Context) error {
+	err = sched.Compute(ctx, func(ctx context.Context) error {
 		for i := range pages {
 			page := &pages[i]
 			if q.abandoned.Load() {
 				return errAbandoned
 			}
-			if err := page.encode(); err != nil {
+			if err := page.encode(ctx); err != nil {
 				return err
 			}
 			column.Release(page.pieces)

@@ -23,7 +23,7 @@ type sequence struct {
 // The assembly knows this layout.
 type book struct {
 	literalWidths, matchWidths [mostSymbols]uint8
-	literalSymbols             [mostBlockBytes]uint8
+	literalSymbols             [MostBytes]uint8
 	matchSymbols               [1 << 16]uint8
 }
 
@@ -49,7 +49,7 @@ type coder struct {
 	tables    [3]table
 	counts    [3][mostSymbols]uint32
 	sequences [mostMatches + 1]sequence // The assembly loads one ahead.
-	literals  [mostBlockBytes + slack]byte
+	literals  [MostBytes + slack]byte
 }
 
 // appendBlock codes the block of a lane that has finished. out must have room.

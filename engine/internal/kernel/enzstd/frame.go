@@ -5,18 +5,21 @@
 package enzstd
 
 import (
+	"cmp"
 	"encoding/binary"
+	"slices"
 	"unsafe"
 
 	"lance_go/engine/internal/kernel/cpu"
 	"lance_go/engine/internal/mem"
 )
 
+// MostBytes is the longest value that is taken, which fills one block.
+const MostBytes = 128 << 10
+
 const (
 	magic      = 0xFD2FB528
 	oneSegment = 1 << 5
-	// A frame has one block. A longer value gains much from reaching further back, as a general coder does.
-	mostBlockBytes = 128 << 10
 	// With less than this in all, most lanes would rest.
 	leastBatchBytes = 256 << 10
 )
@@ -46,13 +49,15 @@ func Compress(data []byte, offsets []uint32) (b Batch) {
 	var suited []int
 	size := 0
 	for i, end := range offsets[1:] {
-		if length := int(end - offsets[i]); length >= 2 && length <= mostBlockBytes {
+		if length := int(end - offsets[i]); length >= 2 && length <= MostBytes {
 			suited, size = append(suited, i), size+length
 		}
 	}
 	if !cpu.AVX2 || size < leastBatchBytes || len(suited) < laneCount {
 		return b
 	}
+	// With the longest first, the lanes end together.
+	slices.SortFunc(suited, func(x, y int) int { return cmp.Compare(offsets[y+1]-offsets[y], offsets[x+1]-offsets[x]) })
 	b.frames, b.spans = mem.Alloc(size / 2)[:0], make([]struct{ start, end int }, len(offsets)-1)
 	scratch := mem.Alloc(int(unsafe.Sizeof(workspace{})))
 	defer mem.Free(scratch)

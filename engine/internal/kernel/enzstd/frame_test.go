@@ -48,7 +48,7 @@ func requireRoundTrip(t *testing.T, values ...[]byte) (size int) {
 	t.Helper()
 	for i, frame := range framesOf(values) {
 		want := values[i]
-		if len(want) < 2 || len(want) > mostBlockBytes {
+		if len(want) < 2 || len(want) > MostBytes {
 			require.Empty(t, frame)
 			continue
 		}
@@ -109,7 +109,7 @@ func TestEveryKindOfValueDecodes(t *testing.T) {
 	for range 3000 {
 		values = append(values, repetitive(random, random.IntN(1<<(8+random.IntN(10)))))
 	}
-	for _, edge := range []int{1 << 10, 1 << 12, 1 << 14, farthest, farthest + 256, mostBlockBytes} {
+	for _, edge := range []int{1 << 10, 1 << 12, 1 << 14, farthest, farthest + 256, MostBytes} {
 		for size := edge - 1; size <= edge+1; size++ {
 			values = append(values, make([]byte, size), repetitive(random, size), drawn(func() byte { return byte(random.IntN(200)) }, size))
 		}
@@ -120,24 +120,24 @@ func TestEveryKindOfValueDecodes(t *testing.T) {
 func TestTheWidestSequencesDecode(t *testing.T) {
 	needsAssembly(t)
 	random := rand.New(rand.NewPCG(3, 4))
-	noise := drawn(func() byte { return byte(random.Uint32()) }, mostBlockBytes)
+	noise := drawn(func() byte { return byte(random.Uint32()) }, MostBytes)
 	mark, run := []byte("a mark that stays in the table"), make([]byte, farthest)
 	for back := farthest - 2; back <= farthest+2; back++ {
 		requireRoundTrip(t, slices.Concat(noise[:9], mark, run[:back-len(mark)], mark))
 	}
-	requireRoundTrip(t, slices.Concat(noise[:70_000], noise[35_000:70_000], mark, mark), slices.Concat(noise[:mostBlockBytes-64], run[:64]))
+	requireRoundTrip(t, slices.Concat(noise[:70_000], noise[35_000:70_000], mark, mark), slices.Concat(noise[:MostBytes-64], run[:64]))
 	// Words of the least length, in an order that never repeats, make the most sequences.
 	var words []byte
-	for i := 0; len(words) < mostBlockBytes; i++ {
+	for i := 0; len(words) < MostBytes; i++ {
 		words = append(words, noise[leastMatch*(i*(2*(i/256)+1)%256):][:leastMatch]...)
 	}
-	requireRoundTrip(t, words[:mostBlockBytes])
+	requireRoundTrip(t, words[:MostBytes])
 }
 
 // Counts that grow as Fibonacci's numbers do make the deepest tree.
 func TestNoCodeIsTooLong(t *testing.T) {
 	var literals []byte
-	for a, b, symbol := 1, 1, byte(0); len(literals)+a <= mostBlockBytes; a, b, symbol = b, a+b, symbol+1 {
+	for a, b, symbol := 1, 1, byte(0); len(literals)+a <= MostBytes; a, b, symbol = b, a+b, symbol+1 {
 		literals = append(literals, bytes.Repeat([]byte{symbol}, a)...)
 		var h huffman
 		h.build(literals)

@@ -15,7 +15,7 @@ const (
 	slack = 64
 )
 
-const mostMatches = mostBlockBytes/leastMatch + 1
+const mostMatches = MostBytes/leastMatch + 1
 
 // match is a stretch that repeats what lies farthest-back bytes before it. The assembly knows this layout.
 type match struct {
@@ -31,7 +31,7 @@ type lanes struct {
 	ends    [laneCount]uint32
 	// The low half of the last place that had each hash. All begin at the value's start, so none can lead out of it.
 	tables  [laneCount][1 << hashBits]uint16
-	texts   [laneCount][slack + mostBlockBytes + slack]byte
+	texts   [laneCount][slack + MostBytes + slack]byte
 	matches [laneCount][mostMatches]match
 	resting [farthest + slack]byte
 }

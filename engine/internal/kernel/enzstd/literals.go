@@ -11,7 +11,7 @@ const (
 
 // appendLiterals appends a header of one to five bytes, and the literals:
 //
-//	raw:    count << 3 | kind,  or  count << 4 | form << 2 | kind
+//	raw:    count << 3,  or  count << 4 | form << 2
 //	coded:  (stored bytes << width | count) << 4 | form << 2 | kind
 func (h *huffman) appendLiterals(out, literals []byte) []byte {
 	count, form, width := len(literals), 0, 10
@@ -32,11 +32,11 @@ func (h *huffman) appendLiterals(out, literals []byte) []byte {
 	}
 	switch {
 	case count < 1<<5:
-		out = appendNumber(out, count<<3|raw, 1)
+		out = appendNumber(out, count<<3, 1)
 	case count < 1<<12:
-		out = appendNumber(out, count<<4|1<<2|raw, 2)
+		out = appendNumber(out, count<<4|1<<2, 2)
 	default:
-		out = appendNumber(out, count<<4|3<<2|raw, 3)
+		out = appendNumber(out, count<<4|3<<2, 3)
 	}
 	return append(out, literals...)
 }
