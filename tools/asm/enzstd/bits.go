@@ -4,6 +4,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/routine"
 )
 
 // writer holds the bits that have not made whole bytes of a stream yet.
@@ -37,7 +39,7 @@ func (w writer) flush() {
 // finish stores the bits that wait, and returns how many there are in all behind the argument `out`.
 func (w writer) finish() {
 	build.MOVQ(w.word, operand.Mem{Base: w.to})
-	build.SUBQ(place("out"), w.to)
+	build.SUBQ(routine.Place("out"), w.to)
 	build.LEAQ(operand.Mem{Base: w.used, Index: w.to, Scale: 8}, w.used)
-	give(w.used)
+	routine.Give(w.used)
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
+
+	"lance_go/tools/asm/routine"
 )
 
 // So many Huffman codes fit a word, beside the bits that wait.
@@ -10,8 +12,8 @@ const codesAtOnce = 5
 
 // writeCodes codes one literal or more from the last to the first, and returns how many bits that took.
 func writeCodes() {
-	begin("writeCodes", "func(out, literals *byte, count int, codes *uint16) int")
-	w, literals, left, codes := newWriter(load("out")), load("literals"), load("count"), load("codes")
+	routine.Begin("writeCodes", "func(out, literals *byte, count int, codes *uint16) int")
+	w, literals, left, codes := newWriter(routine.Load("out")), routine.Load("literals"), routine.Load("count"), routine.Load("codes")
 	write := func(count int) {
 		for i := range count {
 			value, width := build.GP64(), build.GP64()

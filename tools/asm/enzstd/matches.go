@@ -6,6 +6,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/routine"
 )
 
 const (
@@ -38,8 +40,8 @@ func (l *lane) field(at, size int) operand.Mem {
 
 // findMatches takes a step in each lane in turn, until one reaches its end, and returns that lane.
 func findMatches() {
-	begin("findMatches", "func(lanes *byte) int")
-	base, oneMatch, ended := load("lanes"), build.AllocLocal(8), build.GP64()
+	routine.Begin("findMatches", "func(lanes *byte) int")
+	base, oneMatch, ended := routine.Load("lanes"), build.AllocLocal(8), build.GP64()
 	build.MOVQ(operand.U64(matchBytes<<32), ended)
 	build.MOVQ(ended, oneMatch)
 	var lanes [laneCount]*lane
@@ -71,7 +73,7 @@ func findMatches() {
 		build.MOVQ(l.cursor, l.field(cursorsField, 8))
 	}
 	build.VZEROUPPER()
-	give(ended)
+	routine.Give(ended)
 }
 
 // hash folds a word so that the bits from each of its first three bytes on are a hash of five bytes.

@@ -4,6 +4,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/routine"
 )
 
 // Where the fields of a sequence, of the code book and of a table lie.
@@ -23,8 +25,8 @@ const (
 // makeSequences lengthens each match by the equal bytes before it, up to eight, and splits its numbers into symbols
 // and extra bits. Places count from base, and the block begins at start.
 func makeSequences() {
-	begin("makeSequences", "func(out *uint64, matches *uint32, count int, base *byte, start int, book *byte)")
-	out, matches, base, done, book, recent := load("out"), load("matches"), load("base"), load("start"), load("book"), build.GP64()
+	routine.Begin("makeSequences", "func(out *uint64, matches *uint32, count int, base *byte, start int, book *byte)")
+	out, matches, base, done, book, recent := routine.Load("out"), routine.Load("matches"), routine.Load("base"), routine.Load("start"), routine.Load("book"), build.GP64()
 	one := build.GP64()
 	build.MOVL(operand.U32(1), one.As32())
 	build.XORL(recent.As32(), recent.As32())
@@ -47,7 +49,7 @@ func makeSequences() {
 	build.MOVL(at.As32(), literals.As32())
 	build.SUBL(done.As32(), literals.As32())
 	build.LEAL(indexed(at, length, 0), done.As32())
-	build.SUBQ(place("start"), source)
+	build.SUBQ(routine.Place("start"), source)
 	least(literals, source)
 	least(source, before)
 	build.ADDL(before.As32(), length.As32())
@@ -84,16 +86,16 @@ func makeSequences() {
 	build.MOVB(width.As8(), operand.Mem{Base: out, Disp: widthField})
 	build.ADDQ(operand.Imm(matchBytes), matches)
 	build.ADDQ(operand.Imm(sequenceBytes), out)
-	build.DECQ(place("count"))
+	build.DECQ(routine.Place("count"))
 	build.JNZ(operand.LabelRef("sequence"))
 	build.RET()
 }
 
 // copyLiterals gathers the bytes between the matches, and counts each table's symbols. It returns how many bytes.
 func copyLiterals() {
-	begin("copyLiterals", "func(out *byte, sequences *uint64, matches *uint32, count int, base *byte, start int, counts *uint32) int")
-	out, sequences, matches, count := load("out"), load("sequences"), load("matches"), load("count")
-	base, from, counts := load("base"), load("start"), load("counts")
+	routine.Begin("copyLiterals", "func(out *byte, sequences *uint64, matches *uint32, count int, base *byte, start int, counts *uint32) int")
+	out, sequences, matches, count := routine.Load("out"), routine.Load("sequences"), routine.Load("matches"), routine.Load("count")
+	base, from, counts := routine.Load("base"), routine.Load("start"), routine.Load("counts")
 	symbols, size, end, length, copied, bytes := build.GP64(), build.GP64(), build.GP64(), build.GP64(), build.GP64(), build.YMM()
 	build.MOVQ(operand.Mem{Base: sequences, Disp: symbolsField}, symbols)
 
@@ -120,9 +122,9 @@ func copyLiterals() {
 	build.ADDQ(operand.Imm(sequenceBytes), sequences)
 	build.DECQ(count)
 	build.JNZ(operand.LabelRef("sequence"))
-	build.SUBQ(place("out"), out)
+	build.SUBQ(routine.Place("out"), out)
 	build.VZEROUPPER()
-	give(out)
+	routine.Give(out)
 
 	build.Label("many")
 	build.ADDQ(base, from)
@@ -140,8 +142,8 @@ func copyLiterals() {
 // the last, and leaves those of the first.
 func writeSequences() {
 	const mostMoveBits = 9 + 8 + 9
-	begin("writeSequences", "func(out *byte, sequences *uint64, count int, tables *uint32, states *uint32) int")
-	w, sequence, tables, saved := newWriter(load("out")), load("count"), load("tables"), load("states")
+	routine.Begin("writeSequences", "func(out *byte, sequences *uint64, count int, tables *uint32, states *uint32) int")
+	w, sequence, tables, saved := newWriter(routine.Load("out")), routine.Load("count"), routine.Load("tables"), routine.Load("states")
 	var states [3]reg.GPVirtual
 	for table := range states {
 		states[table] = build.GP64()
@@ -149,7 +151,7 @@ func writeSequences() {
 	}
 	build.DECQ(sequence)
 	build.SHLQ(operand.Imm(4), sequence)
-	build.ADDQ(place("sequences"), sequence)
+	build.ADDQ(routine.Place("sequences"), sequence)
 	extra, extraWidth := build.GP64(), build.GP64()
 	build.MOVBLZX(operand.Mem{Base: sequence, Disp: widthField}, extraWidth.As32())
 	build.JMP(operand.LabelRef("extra"))
@@ -178,10 +180,10 @@ func writeSequences() {
 	w.put(extra, extraWidth)
 	w.flush()
 	build.SUBQ(operand.Imm(sequenceBytes), sequence)
-	build.CMPQ(sequence, place("sequences"))
+	build.CMPQ(sequence, routine.Place("sequences"))
 	build.JAE(operand.LabelRef("sequence"))
 
-	saved = load("states")
+	saved = routine.Load("states")
 	for table, state := range states {
 		build.MOVL(state.As32(), operand.Mem{Base: saved, Disp: 4 * table})
 	}

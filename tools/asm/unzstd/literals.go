@@ -6,6 +6,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/routine"
 )
 
 const (
@@ -16,9 +18,9 @@ const (
 
 // decodeWeights returns how many there are, or 0. It may store two more than the most.
 func decodeWeights() {
-	begin("decodeWeights", "func(out *byte, table *uint64, a, b uint64, data *byte, start, at int) int")
-	out, table, data, start, at := load("out"), load("table"), load("data"), load("start"), load("at")
-	states, count, word := [2]reg.GPVirtual{load("a"), load("b")}, build.GP64(), build.GP64()
+	routine.Begin("decodeWeights", "func(out *byte, table *uint64, a, b uint64, data *byte, start, at int) int")
+	out, table, data, start, at := routine.Load("out"), routine.Load("table"), routine.Load("data"), routine.Load("start"), routine.Load("at")
+	states, count, word := [2]reg.GPVirtual{routine.Load("a"), routine.Load("b")}, build.GP64(), build.GP64()
 	store := func(i int) {
 		weight := build.GP32()
 		build.RORXL(operand.Imm(8), states[i%2].As32(), weight)
@@ -55,14 +57,14 @@ func decodeWeights() {
 	build.Label("end")
 	build.CMPQ(count, operand.U32(mostWeights))
 	build.JA(operand.LabelRef("damaged"))
-	give(count)
+	routine.Give(count)
 }
 
 // code is a Huffman table.
 type code struct{ table, shift reg.GPVirtual }
 
 func loadCode() code {
-	c := code{load("table"), load("log")}
+	c := code{routine.Load("table"), routine.Load("log")}
 	build.NEGQ(c.shift)
 	return c
 }
@@ -90,8 +92,8 @@ func advance(word reg.GPVirtual, at operand.Op) {
 
 // decodeStream returns the position after count codes, or -1.
 func decodeStream() {
-	begin("decodeStream", "func(out *byte, count int, table *uint16, log int, data *byte, at int) int")
-	out, count, data, at, c, word := load("out"), load("count"), load("data"), load("at"), loadCode(), build.GP64()
+	routine.Begin("decodeStream", "func(out *byte, count int, table *uint16, log int, data *byte, at int) int")
+	out, count, data, at, c, word := routine.Load("out"), routine.Load("count"), routine.Load("data"), routine.Load("at"), loadCode(), build.GP64()
 
 	build.Label("round")
 	marked(word, data, at)
@@ -106,14 +108,14 @@ func decodeStream() {
 
 	build.Label("end")
 	advance(word, at)
-	give(at)
+	routine.Give(at)
 	giveAt("damaged", -1)
 }
 
 // decodeFour works on four streams in turn, whose outputs lie a share apart. Each is a start and a position.
 func decodeFour() {
-	begin("decodeFour", "func(out *byte, share, rounds int, table *uint16, log int, data *byte, streams *int) bool")
-	out, share, data, streams, c := load("out"), load("share"), load("data"), load("streams"), loadCode()
+	routine.Begin("decodeFour", "func(out *byte, share, rounds int, table *uint16, log int, data *byte, streams *int) bool")
+	out, share, data, streams, c := routine.Load("out"), routine.Load("share"), routine.Load("data"), routine.Load("streams"), loadCode()
 	second, sound := build.GP64(), build.GP8()
 	build.LEAQ(operand.Mem{Base: out, Index: share, Scale: 1}, second)
 	words := [...]reg.GPVirtual{build.GP64(), build.GP64(), build.GP64(), build.GP64()}
@@ -136,10 +138,10 @@ func decodeFour() {
 	}
 	build.ADDQ(operand.Imm(codesAtOnce), out)
 	build.ADDQ(operand.Imm(codesAtOnce), second)
-	build.DECQ(place("rounds"))
+	build.DECQ(routine.Place("rounds"))
 	build.JNZ(operand.LabelRef("round"))
 
 	build.Label("damaged")
 	build.SETPL(sound)
-	give(sound)
+	routine.Give(sound)
 }

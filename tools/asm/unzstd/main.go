@@ -8,6 +8,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/routine"
 )
 
 func main() {
@@ -19,37 +21,12 @@ func main() {
 	build.Generate()
 }
 
-func begin(name, signature string) {
-	build.TEXT(name, build.NOSPLIT, signature)
-	build.Pragma("noescape")
-}
-
-func load(name string) reg.GPVirtual {
-	into := build.GP64()
-	build.Load(build.Param(name), into)
-	return into
-}
-
-// place is where an argument lies, for when no register is left to hold it.
-func place(name string) operand.Mem {
-	basic, err := build.Param(name).Resolve()
-	if err != nil {
-		panic(err)
-	}
-	return basic.Addr
-}
-
-func give(value reg.Register) {
-	build.Store(value, build.ReturnIndex(0))
-	build.RET()
-}
-
 // giveAt returns a constant from a label.
 func giveAt(label string, value int32) {
 	build.Label(label)
 	result := build.GP64()
 	build.MOVQ(operand.I32(value), result)
-	give(result)
+	routine.Give(result)
 }
 
 // below loads a word that has the 57 bits below a position at its top, or else jumps to "damaged".

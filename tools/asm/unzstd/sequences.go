@@ -6,6 +6,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 
 	"lance_go/tools/asm/prefetch"
+	"lance_go/tools/asm/routine"
 )
 
 // Where the fields of a state and of a sequence lie.
@@ -29,7 +30,7 @@ func (r reader) refill() {
 	build.SHRQ(operand.Imm(3), bytes)
 	build.LEAQ(operand.Mem{Base: r.from, Index: bytes, Scale: 1, Disp: -7}, r.from)
 	build.ORL(operand.Imm(56), r.left.As32())
-	build.CMPQ(r.from, place("data"))
+	build.CMPQ(r.from, routine.Place("data"))
 	build.JB(operand.LabelRef("damaged"))
 	build.MOVQ(operand.Mem{Base: r.from}, r.word)
 }
@@ -67,11 +68,11 @@ func recentMoves() operand.Mem {
 // readSequences returns the position after them, or -1.
 func readSequences() {
 	moves := recentMoves()
-	begin("readSequences", "func(out *uint32, count int, table *uint64, states, recent *uint32, data *byte, at int) int")
-	out, table, rows, recent := load("out"), load("table"), build.GP64(), build.XMM()
+	routine.Begin("readSequences", "func(out *uint32, count int, table *uint64, states, recent *uint32, data *byte, at int) int")
+	out, table, rows, recent := routine.Load("out"), routine.Load("table"), build.GP64(), build.XMM()
 	build.LEAQ(moves, rows)
-	build.VMOVDQU(operand.Mem{Base: load("recent")}, recent)
-	literals, offsets, matches, saved := build.GP64(), build.GP64(), build.GP64(), load("states")
+	build.VMOVDQU(operand.Mem{Base: routine.Load("recent")}, recent)
+	literals, offsets, matches, saved := build.GP64(), build.GP64(), build.GP64(), routine.Load("states")
 	states := [...]reg.GPVirtual{literals, offsets, matches}
 	for i, state := range states {
 		build.MOVL(operand.Mem{Base: saved, Disp: 4 * i}, state.As32())
@@ -79,9 +80,9 @@ func readSequences() {
 	field := func(state reg.Register, at int) operand.Mem {
 		return operand.Mem{Base: table, Index: state, Scale: 8, Disp: at}
 	}
-	r := reader{load("at"), build.GP64(), load("at")}
+	r := reader{routine.Load("at"), build.GP64(), routine.Load("at")}
 	build.SARQ(operand.Imm(3), r.from)
-	build.ADDQ(place("data"), r.from)
+	build.ADDQ(routine.Place("data"), r.from)
 	build.ANDL(operand.Imm(7), r.left.As32())
 	number := func(state reg.Register) reg.GPVirtual {
 		value := r.take(field(state, extraField))
@@ -117,17 +118,17 @@ func readSequences() {
 	build.VPADDD(operand.Mem{Base: rows, Index: offset, Scale: 1, Disp: 16}, recent, recent)
 	build.VMOVD(recent, operand.Mem{Base: out, Disp: offsetField})
 	build.ADDQ(operand.Imm(sequenceBytes), out)
-	build.DECQ(place("count"))
+	build.DECQ(routine.Place("count"))
 	build.JNZ(operand.LabelRef("sequence"))
 
-	build.VMOVDQU(recent, operand.Mem{Base: load("recent")})
-	saved = load("states")
+	build.VMOVDQU(recent, operand.Mem{Base: routine.Load("recent")})
+	saved = routine.Load("states")
 	for i, state := range states {
 		build.MOVL(state.As32(), operand.Mem{Base: saved, Disp: 4 * i})
 	}
-	build.SUBQ(place("data"), r.from)
+	build.SUBQ(routine.Place("data"), r.from)
 	build.LEAQ(operand.Mem{Base: r.left, Index: r.from, Scale: 8}, r.left)
-	give(r.left)
+	routine.Give(r.left)
 
 	build.Label("short")
 	build.TESTQ(r.left, r.left)
@@ -153,9 +154,9 @@ func copyUntil(label string, from, to, end reg.Register) {
 
 // copySequences stops before a sequence that passes `end` or the literals' size, or starts before out.
 func copySequences() {
-	begin("copySequences", "func(out *byte, at, end int, literals *byte, size int, batch *uint32, count int) (done, made, used int)")
-	out, to, limit, literals, lastLiteral := load("out"), load("at"), load("end"), load("literals"), load("size")
-	batch, left := load("batch"), load("count")
+	routine.Begin("copySequences", "func(out *byte, at, end int, literals *byte, size int, batch *uint32, count int) (done, made, used int)")
+	out, to, limit, literals, lastLiteral := routine.Load("out"), routine.Load("at"), routine.Load("end"), routine.Load("literals"), routine.Load("size")
+	batch, left := routine.Load("batch"), routine.Load("count")
 	build.ADDQ(out, to)
 	build.ADDQ(out, limit)
 	build.ADDQ(literals, lastLiteral)
@@ -203,10 +204,10 @@ func copySequences() {
 	build.JNZ(operand.LabelRef("sequence"))
 
 	build.Label("end")
-	done := load("count")
+	done := routine.Load("count")
 	build.SUBQ(left, done)
 	build.SUBQ(out, to)
-	build.SUBQ(place("literals"), literals)
+	build.SUBQ(routine.Place("literals"), literals)
 	build.Store(done, build.Return("done"))
 	build.Store(to, build.Return("made"))
 	build.Store(literals, build.Return("used"))

@@ -10,7 +10,7 @@ import (
 
 var allowed = os.Getenv("LANCE_GO_NO_ASSEMBLY") == ""
 
-// AVX2 says whether kernels run their x86 assembly, which may use AVX2, BMI1, BMI2, F16C, FMA and POPCNT.
+// AVX2 says whether kernels run their x86 assembly, which may use AVX2, BMI1, BMI2, F16C, FMA, LZCNT and POPCNT.
 // Only tests change these variables, and only while nothing else runs.
 var AVX2 = allowed && cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasF16C && cpu.X86.HasFMA &&
 	cpu.X86.HasPOPCNT
