@@ -279,3 +279,20 @@ def test_bitmaps_count_what_a_scan_does(tmp_path, builder):
         assert sum(f.count_rows(where) for f in ds.get_fragments()) == ds.count_rows(where), where
         plan = ds.scanner(filter=where).analyze_plan(count_rows=True)
         assert ("_idx" in plan) == (where in tallied), plan
+
+
+@pytest.mark.parametrize("matches", [2000, 5000, 9000])
+def test_thousands_of_matches_come_in_order_whether_scattered_or_not(tmp_path, matches):
+    ids = list(range(60_000))
+    shuffled = random.Random(0).sample(ids, len(ids))
+    table = pa.table({"id": ids, "shuffled": shuffled, "text": [f"第{i}行" for i in ids]})
+    ds = lance_go.write_dataset(table, tmp_path, max_rows_per_file=21_000)
+    for column in "id", "shuffled":
+        ds.create_scalar_index(column, "BTREE")
+    ds.delete("id % 11 = 0")
+    for column in "id", "shuffled":
+        where = f"{column} BETWEEN 20000 AND {20_000 + matches}"
+        assert "_idx" in ds.scanner(filter=where).analyze_plan()
+        wanted = pylance.dataset(tmp_path).to_table(filter=where, use_scalar_index=False)
+        assert ds.to_table(filter=where) == wanted
+        assert ds.to_table(filter=where, offset=700, limit=900) == wanted.slice(700, 900)
