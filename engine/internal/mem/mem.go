@@ -76,8 +76,8 @@ func scribble(block []byte, garbage byte) {
 	Fill(block[:min(len(block), 1<<20)], garbage)
 }
 
-// Fill sets every byte to one value. Unlike Arrow's memory.Set, it lets a buffer stay on the stack.
-func Fill(block []byte, value byte) {
+// Fill sets every element to one value. Unlike Arrow's memory.Set, it lets a buffer stay on the stack.
+func Fill[T any](block []T, value T) {
 	if len(block) == 0 {
 		return
 	}

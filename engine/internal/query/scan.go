@@ -79,9 +79,12 @@ func (s *scanNode) areFew(known candidates) bool {
 	if !known.any() || known.most() > min(4*scatteredPieceRows, s.batchRows) {
 		return false
 	}
+	if known.most() <= scatteredPieceRows {
+		return true
+	}
 	dense := 0
-	for i := 0; i < len(s.fragments) && known.most() > scatteredPieceRows; i++ {
-		offsets, _, _ := known.of(s.fragments[i])
+	for _, f := range s.fragments {
+		offsets, _, _ := known.of(f)
 		dense += leadingDense(offsets)
 	}
 	return 2*int64(dense) <= known.most()

@@ -4,6 +4,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/routine"
 )
 
 // The kernels of this file take whole vectors of eight floats. Go does what is left over.
@@ -31,9 +33,9 @@ func eachVector(n reg.Register, body func(floats func(base reg.Register) operand
 }
 
 func subtract() {
-	begin("subtract", "func(out, values, others *float32, n int, weight float32)")
-	out, values, others, weight := param("out"), param("values"), param("others"), broadcast("weight")
-	eachVector(param("n"), func(floats func(reg.Register) operand.Mem, _ reg.Register) {
+	routine.Begin("subtract", "func(out, values, others *float32, n int, weight float32)")
+	out, values, others, weight := routine.Load("out"), routine.Load("values"), routine.Load("others"), broadcast("weight")
+	eachVector(routine.Load("n"), func(floats func(reg.Register) operand.Mem, _ reg.Register) {
 		gaps := loaded(floats(values))
 		build.VFNMADD231PS(floats(others), weight, gaps)
 		build.VMOVUPS(gaps, floats(out))
@@ -42,9 +44,9 @@ func subtract() {
 }
 
 func multiply() {
-	begin("multiply", "func(values, factors *float32, n int)")
-	values, factors := param("values"), param("factors")
-	eachVector(param("n"), func(floats func(reg.Register) operand.Mem, _ reg.Register) {
+	routine.Begin("multiply", "func(values, factors *float32, n int)")
+	values, factors := routine.Load("values"), routine.Load("factors")
+	eachVector(routine.Load("n"), func(floats func(reg.Register) operand.Mem, _ reg.Register) {
 		products := loaded(floats(values))
 		build.VMULPS(floats(factors), products, products)
 		build.VMOVUPS(products, floats(values))
@@ -54,9 +56,9 @@ func multiply() {
 
 // roundToShorts returns the sum of what it stores.
 func roundToShorts() {
-	begin("roundToShorts", "func(out *int16, values *float32, n int, scale float32) int32")
-	out, values, scale, sums := param("out"), param("values"), broadcast("scale"), zeroed(1)
-	eachVector(param("n"), func(floats func(reg.Register) operand.Mem, index reg.Register) {
+	routine.Begin("roundToShorts", "func(out *int16, values *float32, n int, scale float32) int32")
+	out, values, scale, sums := routine.Load("out"), routine.Load("values"), broadcast("scale"), zeroed(1)
+	eachVector(routine.Load("n"), func(floats func(reg.Register) operand.Mem, index reg.Register) {
 		whole, high := build.YMM(), build.XMM()
 		build.VMULPS(floats(values), scale, whole)
 		build.VCVTPS2DQ(whole, whole)
@@ -73,9 +75,9 @@ func roundToShorts() {
 
 // hadamardOfEights does the three stages of the transform that stay inside a vector.
 func hadamardOfEights() {
-	begin("hadamardOfEights", "func(values *float32, n int)")
-	values := param("values")
-	eachVector(param("n"), func(floats func(reg.Register) operand.Mem, _ reg.Register) {
+	routine.Begin("hadamardOfEights", "func(values *float32, n int)")
+	values := routine.Load("values")
+	eachVector(routine.Load("n"), func(floats func(reg.Register) operand.Mem, _ reg.Register) {
 		own, partner, sums := loaded(floats(values)), build.YMM(), build.YMM()
 		stage := func(secondOfEachPair uint64) {
 			build.VADDPS(own, partner, sums)
@@ -95,10 +97,10 @@ func hadamardOfEights() {
 
 // butterflies turns the halves (x, y) of each block into (x + y, x - y).
 func butterflies() {
-	begin("butterflies", "func(values *float32, blocks, half int)")
-	values, half := param("values"), param("half")
+	routine.Begin("butterflies", "func(values *float32, blocks, half int)")
+	values, half := routine.Load("values"), routine.Load("half")
 	second := operand.Mem{Base: values, Index: half, Scale: 4}
-	repeat("block", param("blocks"), func() {
+	repeat("block", routine.Load("blocks"), func() {
 		whileAtLeast("vector", copyOf(half), 8, func() {
 			x, y, sums := loaded(at(values, 0)), loaded(second), build.YMM()
 			build.VADDPS(y, x, sums)

@@ -43,17 +43,10 @@ func main() {
 	build.Generate()
 }
 
-func begin(name, signature string) {
-	build.TEXT(name, build.NOSPLIT, signature)
-	build.Pragma("noescape")
-}
-
 func end() {
 	build.VZEROUPPER()
 	build.RET()
 }
-
-func param(name string) reg.Register { return build.Load(build.Param(name), build.GP64()) }
 
 func at(base reg.Register, offset int) operand.Mem { return operand.Mem{Base: base, Disp: offset} }
 

@@ -6,6 +6,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/routine"
 )
 
 // constant declares 32 bytes, and loads them.
@@ -34,8 +36,8 @@ func shorts(name string, shortAt func(i int) int16) reg.VecVirtual {
 // signTables writes, for every four values, the sums of all 16 choices of their signs, plus 128.
 func signTables() {
 	const largest = 31
-	begin("signTables", "func(tables *byte, values *int16, width int, factor int32)")
-	tables, values, factor, zero := param("tables"), param("values"), build.YMM(), zeroed(1)[0]
+	routine.Begin("signTables", "func(tables *byte, values *int16, width int, factor int32)")
+	tables, values, factor, zero := routine.Load("tables"), routine.Load("values"), build.YMM(), zeroed(1)[0]
 	build.VMOVD(build.Load(build.Param("factor"), build.GP32()), factor.AsX())
 	build.VPBROADCASTW(factor.AsX(), factor)
 	high := shorts("largest", func(int) int16 { return largest })
@@ -47,7 +49,7 @@ func signTables() {
 			return byte(i/16*4 + bit + 8*(^i>>bit&1))
 		})
 	}
-	repeat("byte", param("width"), func() {
+	repeat("byte", routine.Load("width"), func() {
 		both, other, sums := build.YMM(), build.YMM(), build.YMM()
 		build.VBROADCASTI128(at(values, 0), both)
 		build.VPMULHRSW(factor, both, both)
@@ -70,11 +72,11 @@ func signTables() {
 // addNibbles looks up 64 nibbles with two shuffles. It adds bytes as 16-bit pairs, and keeps the sum of the odd
 // ones apart, from which that of the even ones follows.
 func addNibbles() {
-	begin("addNibbles", "func(sums *float32, blocks *byte, n, stride int, tables *byte, width int)")
-	out, blocks, stride := param("sums"), param("blocks"), param("stride")
-	tables, width := param("tables"), param("width")
+	routine.Begin("addNibbles", "func(sums *float32, blocks *byte, n, stride int, tables *byte, width int)")
+	out, blocks, stride := routine.Load("sums"), routine.Load("blocks"), routine.Load("stride")
+	tables, width := routine.Load("tables"), routine.Load("width")
 	nibble := constant("nibble", func(int) byte { return 0x0F })
-	repeat("block", param("n"), func() {
+	repeat("block", routine.Load("n"), func() {
 		sums, codes, table := zeroed(4), copyOf(blocks), copyOf(tables)
 		left := copyOf(width)
 		positions := func(label string, count int) {
@@ -119,16 +121,16 @@ func addNibbles() {
 
 // weighSums is the assembly of Weights.Apply.
 func weighSums() {
-	begin("weighSums", "func(sums, terms, scales, errors *float32, n int, weights *float32)")
-	sums, terms, scales, errors := param("sums"), param("terms"), param("scales"), param("errors")
-	from := param("weights")
+	routine.Begin("weighSums", "func(sums, terms, scales, errors *float32, n int, weights *float32)")
+	sums, terms, scales, errors := routine.Load("sums"), routine.Load("terms"), routine.Load("scales"), routine.Load("errors")
+	from := routine.Load("weights")
 	var weights [6]reg.VecVirtual
 	for i := range weights {
 		weights[i] = build.YMM()
 		build.VBROADCASTSS(at(from, 4*i), weights[i])
 	}
 	middle, sum, term, fault, bias, floor := weights[0], weights[1], weights[2], weights[3], weights[4], weights[5]
-	eachVector(param("n"), func(floats func(reg.Register) operand.Mem, _ reg.Register) {
+	eachVector(routine.Load("n"), func(floats func(reg.Register) operand.Mem, _ reg.Register) {
 		values := loaded(floats(sums))
 		build.VSUBPS(middle, values, values)
 		build.VMULPS(sum, values, values)

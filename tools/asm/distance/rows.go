@@ -6,13 +6,15 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/routine"
 )
 
 // eachRow writes a kernel that stores scale*measure(row)+bias for each row, or each picked row.
 // measure may use up its three registers, and leaves a float32 in the low lane of its result.
 func eachRow(name string, elementSize int, floored bool, measure func(query, row, left reg.Register) reg.Register) {
-	begin(name, "func(out *float32, n int, query *byte, dim int, rows *byte, picks *uint32, scale, bias float32)")
-	out, n, query, dim, rows, picks := param("out"), param("n"), param("query"), param("dim"), param("rows"), param("picks")
+	routine.Begin(name, "func(out *float32, n int, query *byte, dim int, rows *byte, picks *uint32, scale, bias float32)")
+	out, n, query, dim, rows, picks := routine.Load("out"), routine.Load("n"), routine.Load("query"), routine.Load("dim"), routine.Load("rows"), routine.Load("picks")
 	scale, bias := build.Load(build.Param("scale"), build.XMM()), build.Load(build.Param("bias"), build.XMM())
 	stride, row := build.GP64(), copyOf(rows)
 	build.IMUL3Q(operand.Imm(uint64(elementSize)), dim, stride)
@@ -234,7 +236,7 @@ func eachByte(query, row, left reg.Register, body func(wanted, stored reg.GPVirt
 
 // scanAhead returns how many bytes ahead to fetch. Picked rows have been fetched already.
 func scanAhead() reg.Register {
-	ahead, picks := build.GP64(), param("picks")
+	ahead, picks := build.GP64(), routine.Load("picks")
 	build.MOVQ(operand.U32(2048), ahead)
 	build.TESTQ(picks, picks)
 	build.MOVQ(operand.U32(0), picks)

@@ -4,6 +4,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/routine"
 )
 
 // screenRows multiplies six rows of int16s by 16 queries at a time, in twelve running sums. For each row it stores
@@ -11,13 +13,13 @@ import (
 // has a scale and a term.
 func screenRows() {
 	const together = 6
-	begin("screenRows",
+	routine.Begin("screenRows",
 		"func(passed *uint16, rows *int16, factors *float32, groups, pairs int, panel *int16, slack float32)")
-	passed, rows, factors := param("passed"), param("rows"), param("factors")
-	pairs, panel := param("pairs"), param("panel")
+	passed, rows, factors := routine.Load("passed"), routine.Load("rows"), routine.Load("factors")
+	pairs, panel := routine.Load("pairs"), routine.Load("panel")
 	stride := build.GP64()
 	build.IMUL3Q(operand.Imm(4), pairs, stride)
-	repeat("group", param("groups"), func() {
+	repeat("group", routine.Load("groups"), func() {
 		sums, queries, later := zeroed(2*together), copyOf(panel), copyOf(rows)
 		advance(queries, 128)
 		for range together / 2 {
@@ -69,11 +71,11 @@ func screenRows() {
 // skipAbove returns the start of the first eight values of which one is at most the limit, or the end of the last.
 func skipAbove() {
 	const lessOrEqual = 0x12
-	begin("skipAbove", "func(values *float32, n int, limit float32) int")
-	values, limit := param("values"), broadcast("limit")
+	routine.Begin("skipAbove", "func(values *float32, n int, limit float32) int")
+	values, limit := routine.Load("values"), broadcast("limit")
 	index := build.GP64()
 	build.XORQ(index, index)
-	whileAtLeast("vector", param("n"), 8, func() {
+	whileAtLeast("vector", routine.Load("n"), 8, func() {
 		within := loaded(operand.Mem{Base: values, Index: index, Scale: 4})
 		build.VCMPPS(operand.Imm(lessOrEqual), limit, within, within)
 		build.VTESTPS(within, within)
@@ -85,8 +87,8 @@ func skipAbove() {
 }
 
 func prefetch() {
-	begin("prefetch", "func(values *uint32)")
-	values := param("values")
+	routine.Begin("prefetch", "func(values *uint32)")
+	values := routine.Load("values")
 	for line := range 3 {
 		build.PREFETCHT0(at(values, 64*line))
 	}

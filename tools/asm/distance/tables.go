@@ -6,14 +6,16 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/routine"
 )
 
 // nearestInTile scores 16 points, one a lane, against four centroids at a time: eight running sums
 // keep both multipliers busy, and the best of each lane needs no shuffle.
 func nearestInTile() {
 	const group = 4
-	begin("nearestInTile", "func(ids *uint32, scores *float32, tile *float32, dim int, packed *float32, groups int)")
-	ids, scores, tile, dim, packed, groups := param("ids"), param("scores"), param("tile"), param("dim"), param("packed"), param("groups")
+	routine.Begin("nearestInTile", "func(ids *uint32, scores *float32, tile *float32, dim int, packed *float32, groups int)")
+	ids, scores, tile, dim, packed, groups := routine.Load("ids"), routine.Load("scores"), routine.Load("tile"), routine.Load("dim"), routine.Load("packed"), routine.Load("groups")
 	best, bestID := []reg.VecVirtual{build.YMM(), build.YMM()}, zeroed(2)
 	for half := range best {
 		build.VMOVUPS(at(scores, 32*half), best[half])
@@ -73,8 +75,8 @@ func nearestInTile() {
 
 // fillTable computes 256 weighted sums, 64 at a time.
 func fillTable() {
-	begin("fillTable", "func(table *float32, weights *float32, dim int, columns *float32)")
-	table, weights, dim, columns := param("table"), param("weights"), param("dim"), param("columns")
+	routine.Begin("fillTable", "func(table *float32, weights *float32, dim int, columns *float32)")
+	table, weights, dim, columns := routine.Load("table"), routine.Load("weights"), routine.Load("dim"), routine.Load("columns")
 	for quarter := range 4 {
 		sums := zeroed(8)
 		nextWeight, nextColumn := copyOf(weights), copyOf(columns)
@@ -97,8 +99,8 @@ func fillTable() {
 // lookUp adds the table entries of width code bytes to each row's sum. Scalar loads beat VGATHERDPS
 // on AMD, and on Intel since its microcode fix. Half the bytes come from shifts, to spare the load ports.
 func lookUp(width int) {
-	begin(fmt.Sprint("lookUp", width), "func(out *float32, start *float32, n int, codes *byte, stride int, tables *float32, bias, floor float32)")
-	out, start, n, codes, stride, tables := param("out"), param("start"), param("n"), param("codes"), param("stride"), param("tables")
+	routine.Begin(fmt.Sprint("lookUp", width), "func(out *float32, start *float32, n int, codes *byte, stride int, tables *float32, bias, floor float32)")
+	out, start, n, codes, stride, tables := routine.Load("out"), routine.Load("start"), routine.Load("n"), routine.Load("codes"), routine.Load("stride"), routine.Load("tables")
 	bias, floor := build.Load(build.Param("bias"), build.XMM()), build.Load(build.Param("floor"), build.XMM())
 	repeat("row", n, func() {
 		sums := make([]reg.VecVirtual, max(1, width/4))

@@ -4,6 +4,8 @@ import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"lance_go/tools/asm/routine"
 )
 
 // The kernels of this file are AVX-512 forms of the two that index builds spend most time in. They give the same bits.
@@ -12,9 +14,9 @@ import (
 // A last group on its own is taken twice, which changes nothing.
 func nearestInTileWide() {
 	const group, lessThan = 4, 0x11
-	begin("nearestInTileWide", "func(ids *uint32, scores *float32, tile *float32, dim int, packed *float32, groups int)")
-	ids, scores, tile, dim, groups := param("ids"), param("scores"), param("tile"), param("dim"), param("groups")
-	packed, groupBytes := [2]reg.Register{param("packed"), build.GP64()}, build.GP64()
+	routine.Begin("nearestInTileWide", "func(ids *uint32, scores *float32, tile *float32, dim int, packed *float32, groups int)")
+	ids, scores, tile, dim, groups := routine.Load("ids"), routine.Load("scores"), routine.Load("tile"), routine.Load("dim"), routine.Load("groups")
+	packed, groupBytes := [2]reg.Register{routine.Load("packed"), build.GP64()}, build.GP64()
 	build.IMUL3Q(operand.Imm(4*group), dim, groupBytes)
 	advance(groupBytes, 2*4*group)
 	best, bestID := build.ZMM(), build.ZMM()

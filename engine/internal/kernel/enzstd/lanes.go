@@ -3,6 +3,8 @@ package enzstd
 import (
 	"math"
 	"unsafe"
+
+	"lance_go/engine/internal/mem"
 )
 
 // The assembly knows these.
@@ -55,7 +57,7 @@ func (l *lanes) begin(lane int, text []byte) {
 	const stride = 2
 	start, room := l.start(lane), l.texts[lane][slack:]
 	clear(room[copy(room, text):][:slack]) // Or what was there before would sway the last match.
-	l.fillTable(lane, start)
+	mem.Fill(l.tables[lane][:], uint16(start))
 	l.cursors[lane] = cursor{start + 1, placeOf(l, &l.matches[lane])}
 	l.ends[lane], l.strides[lane] = start+uint32(len(text)), stride
 }
@@ -64,17 +66,9 @@ func (l *lanes) begin(lane int, text []byte) {
 func (l *lanes) rest(lane int) {
 	l.resting[0], l.resting[1], l.resting[farthest-1], l.resting[farthest] = 0, 0, 0, 1
 	place := placeOf(l, &l.resting[farthest])
-	l.fillTable(lane, place)
+	mem.Fill(l.tables[lane][:], uint16(place))
 	l.cursors[lane] = cursor{place, placeOf(l, &l.matches[lane])}
 	l.ends[lane], l.strides[lane] = math.MaxUint32, 0
-}
-
-func (l *lanes) fillTable(lane int, place uint32) {
-	table := l.tables[lane][:]
-	table[0] = uint16(place)
-	for filled := 1; filled < len(table); filled *= 2 {
-		copy(table[filled:], table[:filled])
-	}
 }
 
 // run returns the first lane to finish. Not all may be resting.

@@ -13,8 +13,7 @@ import (
 // lloyd is one run of Lloyd's algorithm. Only the points that change sides touch the running sums.
 type lloyd struct {
 	Options
-	points    Points
-	rows, dim int
+	Points
 	random    *rand.Rand
 	origin    []float32
 	tiles     []float32 // the points less the origin
@@ -32,13 +31,13 @@ const unowned = math.MaxUint32
 func newLloyd(points Points, options Options) *lloyd {
 	padded := (points.Rows + tileRows - 1) / tileRows * tileRows
 	l := &lloyd{
-		Options: options, points: points, rows: points.Rows, dim: points.Dim, random: rand.New(rand.NewPCG(uint64(points.Rows), uint64(options.K))),
+		Options: options, Points: points, random: rand.New(rand.NewPCG(uint64(points.Rows), uint64(options.K))),
 		origin: make([]float32, points.Dim), tiles: mem.AllocOf[float32](padded * points.Dim),
 		owners: mem.AllocOf[uint32](padded), nearest: mem.AllocOf[uint32](padded),
 		sums: make([]float64, options.K*points.Dim), counts: make([]int, options.K),
 	}
-	clear(l.tiles[(padded-tileRows)*l.dim:])
-	for r := range l.rows {
+	clear(l.tiles[(padded-tileRows)*l.Dim:])
+	for r := range l.Rows {
 		l.owners[r] = unowned
 	}
 	return l
@@ -47,21 +46,21 @@ func newLloyd(points Points, options Options) *lloyd {
 // eachSlab shares work on so many points out by dimensions, which leaves each sum in the order of the points.
 func (l *lloyd) eachSlab(ctx context.Context, rows int, work func(first, count int)) error {
 	const leastDims, leastValues = 32, 1 << 17
-	slabs := max(min(l.dim/leastDims, rows*l.dim/leastValues, sched.Threads()), 1)
+	slabs := max(min(l.Dim/leastDims, rows*l.Dim/leastValues, sched.Threads()), 1)
 	return sched.Each(ctx, slabs, func(_ context.Context, i int) error {
-		first := i * l.dim / slabs
-		work(first, (i+1)*l.dim/slabs-first)
+		first := i * l.Dim / slabs
+		work(first, (i+1)*l.Dim/slabs-first)
 		return nil
 	})
 }
 
 // begin fills the tiles, and chooses the first centroids.
 func (l *lloyd) begin(ctx context.Context) error {
-	err := l.eachSlab(ctx, l.rows, func(first, count int) {
-		points := l.points.Dims(first, count)
+	err := l.eachSlab(ctx, l.Rows, func(first, count int) {
+		points := l.Dims(first, count)
 		origin := originOf(l.Metric, points)
 		copy(l.origin[first:], origin)
-		for r := range l.rows {
+		for r := range l.Rows {
 			lane := l.lane(r)[first*tileRows:]
 			for d, value := range points.Row(r) {
 				lane[d*tileRows] = value - origin[d]
@@ -70,8 +69,8 @@ func (l *lloyd) begin(ctx context.Context) error {
 	})
 	l.centroids = shifted(l.Start, l.origin, -1)
 	if l.Start == nil {
-		l.centroids = make([]float32, l.K*l.dim)
-		for c, r := range l.random.Perm(l.rows)[:l.K] {
+		l.centroids = make([]float32, l.K*l.Dim)
+		for c, r := range l.random.Perm(l.Rows)[:l.K] {
 			l.moveTo(c, r)
 		}
 	}
@@ -85,7 +84,7 @@ func (l *lloyd) free() {
 }
 
 // lane holds value d of point r at d*tileRows.
-func (l *lloyd) lane(r int) []float32 { return l.tiles[r/tileRows*tileRows*l.dim+r%tileRows:] }
+func (l *lloyd) lane(r int) []float32 { return l.tiles[r/tileRows*tileRows*l.Dim+r%tileRows:] }
 
 // run spends the first rounds, in which centroids move far, on a quarter of the points.
 func (l *lloyd) run(ctx context.Context) error {
@@ -94,7 +93,7 @@ func (l *lloyd) run(ctx context.Context) error {
 		return err
 	}
 	every := 1
-	if l.Start == nil && l.rows/quarter >= enoughForEach*max(l.K, tileRows) {
+	if l.Start == nil && l.Rows/quarter >= enoughForEach*max(l.K, tileRows) {
 		every = quarter
 	}
 	for round := range l.Iterations {
@@ -110,9 +109,9 @@ func (l *lloyd) run(ctx context.Context) error {
 		}
 		mended := l.update()
 		if l.Even && l.Start == nil && round < min(earlyRounds, l.Iterations-2) {
-			mended = l.replaceSmall(l.rows/every) || mended
+			mended = l.replaceSmall(l.Rows/every) || mended
 		}
-		if !mended && float64(moved) <= settledShare*float64(l.rows/every) || moved == 0 {
+		if !mended && float64(moved) <= settledShare*float64(l.Rows/every) || moved == 0 {
 			if every == 1 {
 				break
 			}
@@ -125,12 +124,12 @@ func (l *lloyd) run(ctx context.Context) error {
 // assign finds the nearest centroids for one tile in every so many.
 func (l *lloyd) assign(ctx context.Context, every int) error {
 	const productsAStep = 1 << 23
-	l.packed.Pack(l.Metric, l.centroids, l.dim)
-	span := max(1, productsAStep/(tileRows*l.K*l.dim)) * every * tileRows
-	return sched.Each(ctx, (l.rows+span-1)/span, func(_ context.Context, step int) error {
+	l.packed.Pack(l.Metric, l.centroids, l.Dim)
+	span := max(1, productsAStep/(tileRows*l.K*l.Dim)) * every * tileRows
+	return sched.Each(ctx, (l.Rows+span-1)/span, func(_ context.Context, step int) error {
 		var scores [tileRows]float32
-		for first := step * span; first < min((step+1)*span, l.rows); first += every * tileRows {
-			l.packed.Nearest((*[tileRows]uint32)(l.nearest[first:]), &scores, l.tiles[first*l.dim:])
+		for first := step * span; first < min((step+1)*span, l.Rows); first += every * tileRows {
+			l.packed.Nearest((*[tileRows]uint32)(l.nearest[first:]), &scores, l.tiles[first*l.Dim:])
 		}
 		return nil
 	})
@@ -139,8 +138,8 @@ func (l *lloyd) assign(ctx context.Context, every int) error {
 // account moves the points that assign visited to their new centroids' sums, and counts those that changed.
 func (l *lloyd) account(ctx context.Context, every int) (moved int, err error) {
 	l.movers = l.movers[:0]
-	for first := 0; first < l.rows; first += every * tileRows {
-		for r := first; r < min(first+tileRows, l.rows); r++ {
+	for first := 0; first < l.Rows; first += every * tileRows {
+		for r := first; r < min(first+tileRows, l.Rows); r++ {
 			if l.owners[r] != l.nearest[r] {
 				l.movers = append(l.movers, r)
 			}
@@ -150,9 +149,9 @@ func (l *lloyd) account(ctx context.Context, every int) (moved int, err error) {
 		for _, r := range l.movers {
 			lane := l.lane(r)[first*tileRows:]
 			if from := l.owners[r]; from != unowned {
-				addLane(l.sums[int(from)*l.dim+first:][:count], lane, -1)
+				addLane(l.sums[int(from)*l.Dim+first:][:count], lane, -1)
 			}
-			addLane(l.sums[int(l.nearest[r])*l.dim+first:][:count], lane, 1)
+			addLane(l.sums[int(l.nearest[r])*l.Dim+first:][:count], lane, 1)
 		}
 	})
 	for _, r := range l.movers {
@@ -176,12 +175,12 @@ func addLane(sums []float64, lane []float32, weight float64) {
 func (l *lloyd) update() (mended bool) {
 	for c, count := range l.counts {
 		if count == 0 {
-			l.moveTo(c, l.random.IntN(l.rows))
+			l.moveTo(c, l.random.IntN(l.Rows))
 			mended = true
 			continue
 		}
-		centroid := l.centroids[c*l.dim:][:l.dim]
-		for d, sum := range l.sums[c*l.dim:][:l.dim] {
+		centroid := l.centroids[c*l.Dim:][:l.Dim]
+		for d, sum := range l.sums[c*l.Dim:][:l.Dim] {
 			centroid[d] = float32(sum / float64(count))
 		}
 		l.project(centroid)
@@ -198,7 +197,7 @@ func (l *lloyd) replaceSmall(counted int) (replaced bool) {
 			continue
 		}
 		r := l.memberOfLargeCluster()
-		centroid, large, lane := l.centroids[c*l.dim:][:l.dim], l.centroids[int(l.owners[r])*l.dim:], l.lane(r)
+		centroid, large, lane := l.centroids[c*l.Dim:][:l.Dim], l.centroids[int(l.owners[r])*l.Dim:], l.lane(r)
 		for d := range centroid {
 			centroid[d] = large[d] + nudge*(lane[d*tileRows]-large[d])
 		}
@@ -211,7 +210,7 @@ func (l *lloyd) replaceSmall(counted int) (replaced bool) {
 // memberOfLargeCluster draws a few points, and returns the one whose cluster is the largest.
 func (l *lloyd) memberOfLargeCluster() (best int) {
 	for draws, largest := 3, 0; draws > 0; {
-		if r := l.random.IntN(l.rows); l.owners[r] != unowned {
+		if r := l.random.IntN(l.Rows); l.owners[r] != unowned {
 			if draws--; l.counts[l.owners[r]] > largest {
 				best, largest = r, l.counts[l.owners[r]]
 			}
@@ -221,7 +220,7 @@ func (l *lloyd) memberOfLargeCluster() (best int) {
 }
 
 func (l *lloyd) moveTo(c, r int) {
-	centroid, lane := l.centroids[c*l.dim:][:l.dim], l.lane(r)
+	centroid, lane := l.centroids[c*l.Dim:][:l.Dim], l.lane(r)
 	for d := range centroid {
 		centroid[d] = lane[d*tileRows]
 	}
