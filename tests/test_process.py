@@ -243,6 +243,7 @@ def test_under_a_limit_on_memory_the_engine_works_or_raises(ds, limit, room):
         print(len(kept))
     """
     tables = int(run_python(script, ds.uri))
+    assert tables < 30
     assert tables > 0 or room not in (600, 2100)
 
 

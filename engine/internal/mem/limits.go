@@ -1,7 +1,10 @@
 package mem
 
 import (
+	"fmt"
 	"math"
+	"os"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -13,19 +16,29 @@ import (
 // such as `ulimit -v`, this much is left to it, and work that would eat into that fails instead.
 const runtimeReserve = 192 << 20
 
-var limited atomic.Bool
+// footprint counts the bytes that `ulimit -v` and `ulimit -d` each limit.
+type footprint struct{ addresses, data uint64 }
+
+// limits is nil while the process has neither limit.
+var limits atomic.Pointer[footprint]
 
 func init() { noteLimits() }
 
-// noteLimits looks whether the process's address space or data has a limit.
 func noteLimits() {
-	found := false
-	for _, resource := range []int{unix.RLIMIT_AS, unix.RLIMIT_DATA} {
-		var limit unix.Rlimit
-		err := unix.Getrlimit(resource, &limit)
-		found = found || err == nil && limit.Cur < math.MaxInt64
+	found := footprint{limitOn(unix.RLIMIT_AS), limitOn(unix.RLIMIT_DATA)}
+	if min(found.addresses, found.data) >= math.MaxInt64 {
+		limits.Store(nil)
+		return
 	}
-	limited.Store(found)
+	limits.Store(&found)
+}
+
+func limitOn(resource int) uint64 {
+	var limit unix.Rlimit
+	if unix.Getrlimit(resource, &limit) != nil {
+		return math.MaxUint64
+	}
+	return limit.Cur
 }
 
 // CheckRoom fails if the process is so near its limit that it should take on no more work. Without a
@@ -33,14 +46,40 @@ func noteLimits() {
 func CheckRoom() error { return checkRoomFor(0) }
 
 func checkRoomFor(size int) error {
-	if !limited.Load() {
-		return nil
+	if limit := limits.Load(); limit != nil && !limit.hasRoomFor(size+runtimeReserve) {
+		return errs.IO.Errorf("out of memory: the process has reached its limit (see `ulimit -v` and `ulimit -d`)")
 	}
-	trial, err := reserve(size + runtimeReserve)
+	return nil
+}
+
+// hasRoomFor would rather ask the system than try a mapping, which for a moment takes the room from other threads.
+func (limit *footprint) hasRoomFor(size int) bool {
+	used, err := currentFootprint()
 	if err != nil {
-		return errs.IO.Errorf("out of memory: the process has reached its limit (see `ulimit -v` and `ulimit -d`): %w", err)
+		return canMap(size) // macOS has no /proc.
 	}
-	return unix.Munmap(trial)
+	return used.addresses+uint64(size) <= limit.addresses && used.data+uint64(size) <= limit.data
+}
+
+func currentFootprint() (footprint, error) {
+	pages, err := os.ReadFile("/proc/self/statm")
+	if err != nil {
+		return footprint{}, err
+	}
+	var addresses, data, other uint64
+	_, err = fmt.Sscan(string(pages), &addresses, &other, &other, &other, &other, &data)
+	page := uint64(unix.Getpagesize())
+	return footprint{addresses * page, data * page}, err
+}
+
+// Two trials at once would need twice the room.
+var oneTrial sync.Mutex
+
+func canMap(size int) bool {
+	oneTrial.Lock()
+	defer oneTrial.Unlock()
+	trial, err := reserve(size)
+	return err == nil && unix.Munmap(trial) == nil
 }
 
 // reserve maps pages that take no memory until they are touched.
