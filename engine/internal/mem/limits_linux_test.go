@@ -23,6 +23,9 @@ func leaveRoom(t *testing.T, resource int, room uint64) {
 	inUse := map[int]uint64{unix.RLIMIT_AS: used.addresses, unix.RLIMIT_DATA: used.data}[resource]
 	require.NoError(t, unix.Setrlimit(resource, &unix.Rlimit{Cur: inUse + room, Max: before.Max}))
 	noteLimits()
+	if limits.Load() == nil {
+		t.Skip("the system ignores the limit, as qemu does")
+	}
 }
 
 func TestThreadsThatCheckTheRoomAtOnceAllFindIt(t *testing.T) {
@@ -32,8 +35,8 @@ func TestThreadsThatCheckTheRoomAtOnceAllFindIt(t *testing.T) {
 			leaveRoom(t, resource, room)
 			assert.Zero(t, refusals(func() bool { return checkRoomFor(overHalf) == nil }))
 			assert.Zero(t, refusals(func() bool { return canMap(overHalf) }))
-			// Under qemu a limit has no effect, so the system says what is right.
-			assert.Equal(t, canMap(2*room), checkRoomFor(2*room) == nil)
+			assert.ErrorContains(t, checkRoomFor(2*room), "ulimit")
+			assert.False(t, canMap(2*room))
 		})
 	}
 }
