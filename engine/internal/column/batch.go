@@ -83,19 +83,3 @@ func combine(batches []arrow.RecordBatch, rows int, join func([]arrow.Array) (ar
 		return join(arrays)
 	})
 }
-
-// BatchBytes is the sum of Bytes over a batch's columns.
-func BatchBytes(batch arrow.RecordBatch) (size int64) {
-	for _, a := range batch.Columns() {
-		size += Bytes(a)
-	}
-	return size
-}
-
-// OwnBytes is BatchBytes for so many first rows, but it counts no more entries of a dictionary than there are rows.
-func OwnBytes(batch arrow.RecordBatch, rows int64) (size int64) {
-	for _, a := range batch.Columns() {
-		size += bytesOf(sourceOf(a.Data()), 0, int(rows), true)
-	}
-	return size
-}

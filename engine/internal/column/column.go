@@ -323,45 +323,6 @@ func blank(t arrow.DataType, n int, null bool) arrow.ArrayData {
 	return out.Data()
 }
 
-// Bytes is the size of the data that an array's rows use, with all of a dictionary.
-func Bytes(a arrow.Array) int64 { return bytesOf(sourceOf(a.Data()), 0, a.Len(), false) }
-
-// bytesOf counts a dictionary whole, unless the rows pay only shares of it.
-func bytesOf(s source, start, rows int, shares bool) (size int64) {
-	if rows == 0 {
-		return 0
-	}
-	if s.validity() != nil {
-		size = int64(BitmapBytes(rows))
-	}
-	switch kind, width := layoutOf(s.data.DataType()); kind {
-	case bitLayout:
-		size += int64(BitmapBytes(rows))
-	case fixedLayout:
-		size += int64(rows * width)
-	case dictionaryLayout:
-		values := s.data.Dictionary()
-		entries := bytesOf(sourceOf(values), 0, values.Len(), shares)
-		if shares && rows < values.Len() {
-			entries = entries / int64(values.Len()) * int64(rows)
-		}
-		size += int64(rows*width) + entries
-	case bytesLayout, largeBytesLayout:
-		from, to, offsetBytes := s.extent(kind, start, rows)
-		size += int64(rows*offsetBytes + to - from)
-	case listLayout, largeListLayout:
-		from, to, offsetBytes := s.extent(kind, start, rows)
-		size += int64(rows*offsetBytes) + bytesOf(s.child(0, 0), from, to-from, shares)
-	case fixedListLayout:
-		size += bytesOf(s.child(0, width), start*width, rows*width, shares)
-	case structLayout:
-		for i := range s.data.Children() {
-			size += bytesOf(s.child(i, 1), start, rows, shares)
-		}
-	}
-	return size
-}
-
 // extent returns the bytes or items that some rows cover, and the size of one offset.
 func (s source) extent(kind layout, start, rows int) (from, to, offsetBytes int) {
 	if kind == largeBytesLayout || kind == largeListLayout {

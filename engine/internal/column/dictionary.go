@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -80,20 +81,16 @@ func Encode(a arrow.Array, t *arrow.DictionaryType) (arrow.Array, error) {
 
 // entrySet numbers distinct values.
 type entrySet struct {
-	numbers map[string]uint32
+	numbers Distinct
 	picks   []Pick
 	scratch []byte
 }
 
 func (e *entrySet) add(s source, pick Pick) uint32 {
 	e.scratch = appendIdentity(e.scratch[:0], s, int(pick.Row))
-	number, known := e.numbers[string(e.scratch)]
-	if !known {
-		if e.numbers == nil {
-			e.numbers = map[string]uint32{}
-		}
-		number = uint32(len(e.picks))
-		e.numbers[string(e.scratch)], e.picks = number, append(e.picks, pick)
+	number, added := e.numbers.Number(e.scratch)
+	if added {
+		e.picks = append(e.picks, pick)
 	}
 	return number
 }
@@ -116,13 +113,10 @@ func (e *entrySet) finish(out *Parts, values []source, keys []uint32) (err error
 // uniteDictionaries finds the dictionary for keys that were copied from sources. If theirs differ, it is
 // made of the entries in use, in their old order.
 func uniteDictionaries(out *Parts, sources []source, spans []span) error {
-	values := make([]source, len(sources))
-	for i, s := range sources {
-		values[i] = sourceOf(s.data.Dictionary())
-	}
+	values, of := dictionariesOf(sources)
 	first := values[0]
 	if len(spans) > 0 {
-		first = values[spans[0].source]
+		first = values[of[spans[0].source]]
 	}
 	if !slices.ContainsFunc(values, func(v source) bool { return v.data.Len() > 0 && !sameEntries(v, first) }) {
 		out.Dictionary = first.data
@@ -144,7 +138,7 @@ func uniteDictionaries(out *Parts, sources []source, spans []span) error {
 	eachKey := func(visit func(row int, entry *uint32)) {
 		row := 0
 		for _, run := range spans {
-			own := renumbered[starts[run.source]:starts[run.source+1]]
+			own := renumbered[starts[of[run.source]]:starts[of[run.source]+1]]
 			for end := row + run.rows; row < end; row++ {
 				// Under a null struct a key may be valid although its dictionary is empty.
 				if len(own) > 0 && (out.Validity == nil || Bit(out.Validity, row)) {
@@ -166,6 +160,37 @@ func uniteDictionaries(out *Parts, sources []source, spans []span) error {
 	return entries.finish(out, values, keys)
 }
 
+// dictionariesOf lists the sources' dictionaries, and gives each source's number in that list. Neighbours with equal
+// dictionaries share a number, so that many pieces of one column cost no more than one.
+func dictionariesOf(sources []source) (values []source, of []int) {
+	of = make([]int, len(sources))
+	var previous source
+	for i, s := range sources {
+		entries := sourceOf(s.data.Dictionary())
+		if i == 0 || !sameEntries(entries, previous) {
+			values = append(values, entries)
+		}
+		of[i], previous = len(values)-1, entries
+	}
+	return values, of
+}
+
+// place says where the rows of an array lie in memory. Two flat arrays that are alive in one place are equal.
+type place struct {
+	buffers     [3]uintptr
+	first, rows int
+	flat        bool
+}
+
+func placeOf(s source) place {
+	p := place{first: s.first, rows: s.data.Len()}
+	p.flat = len(s.data.Children()) == 0 && s.data.DataType().ID() != arrow.DICTIONARY
+	for i := range p.buffers {
+		p.buffers[i] = uintptr(unsafe.Pointer(unsafe.SliceData(s.buffer(i))))
+	}
+	return p
+}
+
 // SameValue reports whether two rows of arrays of one type are the same bit for bit.
 func SameValue(a arrow.Array, rowA int, b arrow.Array, rowB int) bool {
 	var left, right [64]byte
@@ -175,6 +200,9 @@ func SameValue(a arrow.Array, rowA int, b arrow.Array, rowB int) bool {
 func sameEntries(a, b source) bool {
 	if a.data == b.data || a.data.Len() != b.data.Len() {
 		return a.data == b.data
+	}
+	if at := placeOf(a); at.flat && at == placeOf(b) {
+		return true
 	}
 	// The usual entries can be compared all at once.
 	switch kind, width := layoutOf(a.data.DataType()); {

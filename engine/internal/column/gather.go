@@ -47,7 +47,7 @@ func takerAcross(arrays []arrow.Array, lists [][]uint32) (take func([]uint32) (a
 		room += joinedBytesEach * int64(len(list))
 	}
 	for i, a := range arrays {
-		rows, room = rows+a.Len(), room-Bytes(a)
+		rows, room = rows+a.Len(), room-Share(a)
 		ends[i] = uint32(rows)
 	}
 	if room >= 0 || len(arrays) == 1 {
@@ -155,10 +155,8 @@ func gather(sources []source, from []Pick) (arrow.ArrayData, error) {
 }
 
 func shareEntries(sources []source) bool {
-	first := sourceOf(sources[0].data.Dictionary())
-	return !slices.ContainsFunc(sources, func(s source) bool {
-		return !sameEntries(sourceOf(s.data.Dictionary()), first)
-	})
+	values, _ := dictionariesOf(sources)
+	return len(values) == 1
 }
 
 // gatherBits takes a nil bitmap for one that is all set.

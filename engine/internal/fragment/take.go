@@ -152,7 +152,7 @@ func worthJoining(parts []arrow.Array, rows int) bool {
 	}
 	var bytes int64
 	for _, part := range parts {
-		bytes += column.Bytes(part)
+		bytes += column.Share(part)
 	}
 	return bytes <= widestRow*int64(rows)
 }

@@ -92,7 +92,7 @@ func (s *scanner) sift(ctx context.Context) (left survivors, err error) {
 			return left, err
 		}
 		for _, read := range next.inputs {
-			s.rowBytes += column.Bytes(left.columns[s.reads[read].column]) / int64(left.rows.Len())
+			s.rowBytes += column.Share(left.columns[s.reads[read].column]) / int64(left.rows.Len())
 		}
 		if err := left.narrow(ctx, next.conditions, true); err != nil {
 			return left, err
@@ -255,7 +255,7 @@ func scanBatches(ctx context.Context, s *scanner) (portion, int64, error) {
 			return nil, err
 		}
 		if batch != nil && !s.exact {
-			s.rowBytes = max(s.rowBytes, column.BatchBytes(batch)/batch.NumRows())
+			s.rowBytes = max(s.rowBytes, column.OwnBytes(batch, batch.NumRows())/batch.NumRows())
 		}
 		s.observe(end-start, s.rowBytes)
 		if end == last {

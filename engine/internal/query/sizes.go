@@ -45,7 +45,7 @@ func (s sizes) internal() sizes {
 func (s *sizes) appendCut(to batches, batch arrow.RecordBatch) batches {
 	rows, step := batch.NumRows(), max(s.batchRows, s.bundleRows)
 	if target := s.batchBytes; target > 0 && rows <= step {
-		if bytes := column.BatchBytes(batch); bytes > target+target/4 {
+		if bytes := column.OwnBytes(batch, rows); bytes > target+target/4 {
 			step = max(int64(float64(rows)*float64(target)/float64(bytes)), 1)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"sort"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"lance_go/engine/internal/column"
 )
 
 // run is sorted rows: in memory, or else on disk.
@@ -165,7 +167,7 @@ func (m *merger) moveTo(ctx context.Context, c *cursor, row int) error {
 			batch.Release()
 			return err
 		}
-		c.batch, c.start, c.row, c.rowBytes = batch, 0, 0, rowBytesOf(batch)
+		c.batch, c.start, c.row, c.rowBytes = batch, 0, 0, column.RowBytes(batch)
 	}
 	ahead := max(min(m.mostRows, m.stepBytes/c.rowBytes)/int64(len(m.live)), 1)
 	c.last = int(min(int64(c.row)+ahead, c.batch.NumRows())) - 1

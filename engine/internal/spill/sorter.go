@@ -85,7 +85,7 @@ func (s *Sorter) Add(ctx context.Context, batch arrow.RecordBatch) error {
 		return err
 	}
 	defer kept.Release()
-	rows, rowBytes := kept.NumRows(), rowBytesOf(kept)
+	rows, rowBytes := kept.NumRows(), column.RowBytes(kept)
 	step := min(s.stepBytes/rowBytes+1, chunkRows)
 	for start := int64(0); start < rows && err == nil; start += step {
 		end := min(start+step, rows)

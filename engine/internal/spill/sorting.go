@@ -65,10 +65,6 @@ func columnOf(batches []arrow.RecordBatch, number int) []arrow.Array {
 	return parts
 }
 
-func rowBytesOf(batch arrow.RecordBatch) int64 {
-	return column.OwnBytes(batch, batch.NumRows())/max(batch.NumRows(), 1) + 1
-}
-
 func countRows(batches []arrow.RecordBatch) (rows int) {
 	for _, batch := range batches {
 		rows += int(batch.NumRows())

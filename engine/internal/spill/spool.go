@@ -77,7 +77,7 @@ func (s *Spool) Add(ctx context.Context, batch arrow.RecordBatch) error {
 			return failed(err)
 		}
 	}
-	step := max(1, spooledBatchBytes/rowBytesOf(batch))
+	step := max(1, spooledBatchBytes/column.RowBytes(batch))
 	for start := int64(0); start < rows; start += step {
 		if err := s.write(ctx, batch, start, min(start+step, rows)); err != nil {
 			return failed(err)

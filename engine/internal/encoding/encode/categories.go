@@ -17,6 +17,11 @@ import (
 // or while they are few.
 const wholeDictionaryBytes = 1 << 20
 
+// keptWhole is also true of ordered entries: pages with different ones could not be joined in that order.
+func keptWhole(coded, entries arrow.Array) bool {
+	return coded.DataType().(*arrow.DictionaryType).Ordered || column.Bytes(entries) <= wholeDictionaryBytes
+}
+
 // categories is an Arrow dictionary array in which a key is null if its entry was.
 type categories struct {
 	keys     []uint32
@@ -32,7 +37,7 @@ func (e *encoder) categoriesOf(coded *array.Dictionary, most int) (c categories,
 		return c, errs.Invalid.Errorf("the key %d lies outside its dictionary of %d values", gather.Largest(c.keys), size)
 	}
 	kept := e.bitsFrom(nil, 0, size)
-	if column.Bytes(c.entries) > wholeDictionaryBytes || size > most {
+	if !keptWhole(coded, c.entries) || size > most {
 		if used := e.usedEntries(c); size > most || !nearlyAll(used, size) {
 			kept = used
 		}
@@ -145,7 +150,7 @@ func (e *encoder) isPlain(coded *array.Dictionary) bool {
 	default:
 		greatest = greatestKey[int64](coded)
 	}
-	if greatest >= uint64(entries.Len()) || column.Bytes(entries) <= wholeDictionaryBytes {
+	if greatest >= uint64(entries.Len()) || keptWhole(coded, entries) {
 		return greatest < uint64(entries.Len())
 	}
 	// So many rows in random order show nearly all the entries that are in use.

@@ -32,6 +32,7 @@ type Dictionary struct {
 
 	viewOnce sync.Once
 	view     arrow.ArrayData
+	shared   sharedCopy
 }
 
 // NewDictionary copies the values of a builder that has no members, masks or codes.
@@ -78,6 +79,10 @@ func (d *Dictionary) entry(i int) []byte {
 		return []byte{d.data[i/8] >> (i % 8) & 1}
 	}
 	return d.data[i*d.bits/8:][:d.bits/8]
+}
+
+func (d *Dictionary) equal(other *Dictionary) bool {
+	return d == other || d.Count == other.Count && bytes.Equal(d.data, other.data) && bytes.Equal(mem.Bytes(d.offsets), mem.Bytes(other.offsets))
 }
 
 // appendTo copies one entry to a builder of the entries' type.
@@ -149,101 +154,6 @@ func (b *Builder) appendPadded(d *Dictionary, codes []uint32) error {
 
 func within(codes []uint32, count int) bool {
 	return gather.Below(codes, count)
-}
-
-// entries is the dictionary of an array of codes: one page's as it is, or the union of several.
-type entries struct {
-	only   *Dictionary
-	union  *Builder
-	codeOf map[string]uint32
-	borrow bool
-	// expansion is the size of the values that the codes stand for.
-	expansion int
-}
-
-func (e *entries) free() {
-	if e != nil && e.union != nil {
-		e.union.Free()
-	}
-}
-
-// IsCoded reports whether the builder keeps codes, in which case values may only come through
-// AppendCodes and AppendDistinct.
-func (b *Builder) IsCoded() bool { return b.entries != nil }
-
-// BorrowEntries lets a coded array share its page's dictionary. Such an array must not leave the engine.
-func (b *Builder) BorrowEntries() { b.entries.borrow = true }
-
-func (b *Builder) keepCodes(d *Dictionary, codes []uint32) error {
-	if !within(codes, d.Count) {
-		return ErrBadCode
-	}
-	if err := b.checkExpansion(d, codes); err != nil {
-		return err
-	}
-	if e := b.entries; e.union == nil && (e.only == nil || e.only == d) {
-		e.only = d
-		copy(mem.View[uint32](b.Grow(len(codes))), codes)
-		return nil
-	}
-	renumbered, err := b.unite(d)
-	if err != nil {
-		return err
-	}
-	gather.Fixed(b.Grow(len(codes)), mem.Bytes(renumbered), 4, codes, 0)
-	return nil
-}
-
-// AppendDistinct appends plain values to a coded builder.
-func (b *Builder) AppendDistinct(plain *Builder) error {
-	codes, err := b.unite(NewDictionary(plain))
-	copy(mem.View[uint32](b.Grow(len(codes))), codes)
-	return err
-}
-
-// unite adds the entries that are new, and returns the code of each of d's entries in the union.
-func (b *Builder) unite(d *Dictionary) ([]uint32, error) {
-	e := b.entries
-	if e.union == nil {
-		e.union, e.codeOf = NewBuilder(d.kind, d.Count), map[string]uint32{}
-		if e.only != nil {
-			// The codes so far must keep their meaning, so these entries keep their places.
-			for i := range e.only.Count {
-				e.codeOf[string(e.only.entry(i))] = uint32(i)
-			}
-			if err := e.only.appendTo(e.union, 0, e.only.Count); err != nil {
-				return nil, err
-			}
-		}
-	}
-	codes := make([]uint32, d.Count)
-	for i := range codes {
-		code, known := e.codeOf[string(d.entry(i))]
-		if !known {
-			code = uint32(e.union.Count)
-			e.codeOf[string(d.entry(i))] = code
-			if err := d.appendTo(e.union, i, i+1); err != nil {
-				return nil, err
-			}
-		}
-		codes[i] = code
-	}
-	return codes, nil
-}
-
-func (e *entries) finish(kind arrow.DataType) (arrow.ArrayData, error) {
-	if e.union == nil {
-		if e.borrow && e.only != nil {
-			return e.only.borrowed(), nil
-		}
-		e.union = NewBuilder(kind, 0)
-		if e.only != nil {
-			if err := e.only.appendTo(e.union, 0, e.only.Count); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return e.union.Finish(&Mask{})
 }
 
 var codeTypes = map[int]arrow.DataType{

@@ -75,6 +75,7 @@ type Writer struct {
 
 	cacheBytes, pageBytes int64
 	rows, fed             int64
+	tally                 column.Tally
 	globals               []extent
 }
 
@@ -144,7 +145,7 @@ func (w *Writer) Write(ctx context.Context, batch arrow.RecordBatch) error {
 			return err
 		}
 	}
-	w.rows, w.fed = w.rows+batch.NumRows(), w.fed+column.BatchBytes(batch)
+	w.rows, w.fed = w.rows+batch.NumRows(), w.fed+w.tally.Add(batch)
 	return nil
 }
 

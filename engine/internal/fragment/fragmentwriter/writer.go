@@ -101,7 +101,7 @@ func (w *Writer) Write(ctx context.Context, batch arrow.RecordBatch) error {
 	if rows > 0 && len(w.fields.Fields) == 0 {
 		return errs.Invalid.Errorf("the data has rows but no columns")
 	}
-	rowBytes := column.BatchBytes(batch)/max(rows, 1) + 1
+	rowBytes := column.RowBytes(batch)
 	for start := int64(0); start < rows; {
 		if w.current == nil {
 			if err := w.begin(ctx); err != nil {

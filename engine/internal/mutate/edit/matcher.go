@@ -75,8 +75,7 @@ func (j *join) matchAll(ctx context.Context) error {
 
 func (j *join) actOnStored(ctx context.Context, batch arrow.RecordBatch, stored []byte) error {
 	// One row of the source may match many, so the pairs could be far more than the batch.
-	rowBytes := column.BatchBytes(batch)/batch.NumRows() + 1
-	most := int(max(batch.NumRows(), spill.BudgetOf(ctx).Batch()/rowBytes))
+	most := int(max(batch.NumRows(), spill.BudgetOf(ctx).Batch()/column.RowBytes(batch)))
 	for part := range slices.Chunk(stored, most*pairBytes) {
 		p := pairs{make([]uint32, len(part)/pairBytes), make([]uint64, len(part)/pairBytes)}
 		for i := range p.rows {

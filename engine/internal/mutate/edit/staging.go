@@ -36,7 +36,7 @@ func (m Merge) Stage(ctx context.Context, snapshot *table.Snapshot, source colum
 			s.rows = spill.NewSpool(stored.Schema(), budget.Buffer())
 		}
 		for _, i := range plan.sourceKeys {
-			s.keyBytes += column.Bytes(stored.Column(i))
+			s.keyBytes += column.Share(stored.Column(i))
 		}
 		s.keyBytes += joinkey.RowBytes * stored.NumRows()
 		if m.Resident {
@@ -113,7 +113,7 @@ func sameBuffers(a, b arrow.ArrayData) bool {
 // eachSlice visits a batch in parts of about so many bytes.
 func eachSlice(batch arrow.RecordBatch, bytes int64, visit func(arrow.RecordBatch) error) error {
 	rows := batch.NumRows()
-	step := bytes/(column.BatchBytes(batch)/max(rows, 1)+joinkey.RowBytes) + 1
+	step := bytes/(column.RowBytes(batch)+joinkey.RowBytes) + 1
 	for start := int64(0); start < rows; start += step {
 		slice := batch.NewSlice(start, min(start+step, rows))
 		err := visit(slice)

@@ -114,7 +114,7 @@ func (b *backfill) writeWithin(ctx context.Context, fragment *table.Fragment, ro
 	if b.live < fragment.LiveRows {
 		end = int64(b.dead.NthLive(uint32(b.live)))
 	}
-	step, passed := max(fillerBytes/(column.BatchBytes(stored)/stored.NumRows()+8), 1), uint32(0)
+	step, passed := max(fillerBytes/(column.RowBytes(stored)+8), 1), uint32(0)
 	for b.place < end {
 		picks := make([]column.Pick, min(end-b.place, step))
 		for i := range picks {

@@ -18,7 +18,7 @@ import (
 func (j *join) hold(ctx context.Context, batch arrow.RecordBatch) (err error) {
 	const leastBytes = 16 << 10 // Each batch slows every look-up a little, however few its rows.
 	j.held = append(j.held, batch)
-	tableBytes := column.Bytes(batch.Column(0)) + joinkey.RowBytes*batch.NumRows()
+	tableBytes := column.Share(batch.Column(0)) + joinkey.RowBytes*batch.NumRows()
 	j.heldBytes += max(column.BatchBytes(batch)+tableBytes, leastBytes)
 	if j.heldBytes <= spill.BudgetOf(ctx).Half() {
 		return nil
@@ -87,7 +87,7 @@ func (h *hashed) add(fields []arrow.Field, values []arrow.Array) {
 		h.picks = append(h.picks, column.Pick{Array: uint32(len(h.batches)), Row: uint32(row)})
 	}
 	batch := array.NewRecordBatch(arrow.NewSchema(fields, nil), values, int64(rows))
-	h.batches, h.bytes = append(h.batches, batch), append(h.bytes, column.BatchBytes(batch)/int64(max(rows, 1)))
+	h.batches, h.bytes = append(h.batches, batch), append(h.bytes, column.RowBytes(batch))
 }
 
 // lookUp lends out the values for some keys in steps, since many may repeat one large value.

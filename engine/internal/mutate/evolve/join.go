@@ -294,7 +294,7 @@ func (j *join) flush(ctx context.Context) error {
 	for i, null := range j.nulls {
 		rowBytes += column.Bytes(null)
 		if j.batch != nil {
-			rowBytes += column.Bytes(j.batch.Column(i+1)) / j.batch.NumRows()
+			rowBytes += column.Share(j.batch.Column(i+1)) / j.batch.NumRows()
 		}
 	}
 	step := int(max(spill.BudgetOf(ctx).Batch()/rowBytes, 1))

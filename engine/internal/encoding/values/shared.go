@@ -1,0 +1,63 @@
+package values
+
+import (
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+// sharedCopy is a dictionary's entries in pooled memory, which may leave the engine. It lasts only while some
+// array has it. So a scan copies a dictionary once, however many batches it makes.
+type sharedCopy struct {
+	memory.Allocator // Only Free is called.
+
+	mutex   sync.Mutex
+	data    arrow.ArrayData
+	buffers int // lent, and not yet released
+}
+
+// share returns the entries as Arrow data.
+func (d *Dictionary) share() (arrow.ArrayData, error) {
+	s := &d.shared
+	s.mutex.Lock()
+	if s.data == nil {
+		copied, err := d.copied()
+		if err != nil {
+			s.mutex.Unlock()
+			return nil, err
+		}
+		s.data = copied
+	}
+	lent := make([]*memory.Buffer, len(s.data.Buffers()))
+	for i, buffer := range s.data.Buffers() {
+		if buffer != nil {
+			lent[i] = memory.NewBufferWithAllocator(buffer.Bytes(), s)
+			defer lent[i].Release()
+			s.buffers++
+		}
+	}
+	s.mutex.Unlock()
+	return array.NewData(d.kind, d.Count, lent, nil, 0, 0), nil
+}
+
+// Free takes back one buffer.
+func (s *sharedCopy) Free([]byte) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.buffers--
+	if s.buffers == 0 {
+		s.data.Release()
+		s.data = nil
+	}
+}
+
+func (d *Dictionary) copied() (arrow.ArrayData, error) {
+	b := NewBuilder(d.kind, 0)
+	defer b.Free()
+	if err := d.appendTo(b, 0, d.Count); err != nil {
+		return nil, err
+	}
+	return b.Finish(&Mask{})
+}
