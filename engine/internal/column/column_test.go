@@ -110,3 +110,20 @@ func TestBytesCountsOnlyTheSlice(t *testing.T) {
 	defer middle.Release()
 	require.EqualValues(t, 4+2*4+3, column.Bytes(middle))
 }
+
+func TestATallyCountsASharedDictionaryOnce(t *testing.T) {
+	words := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int16, ValueType: arrow.BinaryTypes.String}
+	var (
+		tally column.Tally
+		sizes []int64
+	)
+	for range 2 {
+		coded := columntest.FromJSON(words, `["one", "two", "one", "two"]`)
+		defer coded.Release()
+		batch := array.NewRecordBatch(arrow.NewSchema([]arrow.Field{{Type: words}}, nil), []arrow.Array{coded}, 4)
+		defer batch.Release()
+		sizes = append(sizes, tally.Add(batch), tally.Add(batch))
+	}
+	const keys, entries = 4 * 2, 2*4 + len("onetwo")
+	require.Equal(t, []int64{int64(keys + entries), keys, int64(keys + entries), keys}, sizes)
+}

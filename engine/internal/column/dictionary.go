@@ -65,34 +65,39 @@ func Lookup(coded *array.Dictionary, values arrow.ArrayData) (arrow.Array, error
 
 // Encode makes a dictionary array of type t from plain values. Entries come in order of first use.
 func Encode(a arrow.Array, t *arrow.DictionaryType) (arrow.Array, error) {
-	s, entries := sourceOf(a.Data()), entrySet{}
+	values, entries := []source{sourceOf(a.Data())}, entrySet{}
+	defer entries.numbers.Free()
 	out := Parts{Type: t, Rows: a.Len(), Validity: mem.Zeroed(BitmapBytes(a.Len()))}
 	keys := mem.View[uint32](mem.Zeroed(4 * a.Len()))
 	defer mem.FreeOf(keys)
+	present := make([]uint32, 0, a.Len())
 	for row := range keys {
-		if !s.isNull(row) {
+		if !values[0].isNull(row) {
 			SetBit(out.Validity, row)
-			keys[row] = entries.add(s, Pick{0, uint32(row)})
+			present = append(present, uint32(row))
 		}
 	}
+	entries.add(values, 0, present, keys)
 	out.Values = mem.Alloc(a.Len() * t.BitWidth() / 8)
-	return adopted(out.finish(entries.finish(&out, []source{s}, keys)))
+	return adopted(out.finish(entries.finish(&out, values, keys)))
 }
 
 // entrySet numbers distinct values.
 type entrySet struct {
 	numbers Distinct
 	picks   []Pick
-	scratch []byte
 }
 
-func (e *entrySet) add(s source, pick Pick) uint32 {
-	e.scratch = appendIdentity(e.scratch[:0], s, int(pick.Row))
-	number, added := e.numbers.Number(e.scratch)
-	if added {
-		e.picks = append(e.picks, pick)
+// add sets numbers[row] for some rows of one of the values.
+func (e *entrySet) add(values []source, source int, rows, numbers []uint32) {
+	found := mem.AllocOf[uint32](len(rows))
+	defer mem.FreeOf(found)
+	e.numbers.Number(found,
+		func(to []byte, i int) []byte { return appendIdentity(to, values[source], int(rows[i])) },
+		func(i int) { e.picks = append(e.picks, Pick{uint32(source), rows[i]}) })
+	for i, row := range rows {
+		numbers[row] = found[i]
 	}
-	return number
 }
 
 // finish gives out its dictionary and fills its keys.
@@ -149,12 +154,17 @@ func uniteDictionaries(out *Parts, sources []source, spans []span) error {
 	}
 	eachKey(func(_ int, entry *uint32) { *entry = 1 })
 	var entries entrySet
-	for i, v := range values {
-		for row, used := range renumbered[starts[i]:starts[i+1]] {
-			if used != 0 {
-				renumbered[starts[i]+row] = entries.add(v, Pick{uint32(i), uint32(row)})
+	defer entries.numbers.Free()
+	var used []uint32
+	for i := range values {
+		own := renumbered[starts[i]:starts[i+1]]
+		used = used[:0]
+		for row, mark := range own {
+			if mark != 0 {
+				used = append(used, uint32(row))
 			}
 		}
+		entries.add(values, i, used, own)
 	}
 	eachKey(func(row int, entry *uint32) { keys[row] = *entry })
 	return entries.finish(out, values, keys)

@@ -17,9 +17,14 @@ func HasDictionary(t arrow.DataType) bool {
 	return t.ID() == arrow.DICTIONARY
 }
 
+// SameEntries reports whether two dictionary arrays have equal dictionaries.
+func SameEntries(a, b arrow.ArrayData) bool {
+	return sameEntries(sourceOf(a.Dictionary()), sourceOf(b.Dictionary()))
+}
+
 // WithEntriesOf returns a dictionary array that shares the entries of another, or nil if the two have different ones.
 func WithEntriesOf(a, other arrow.Array) arrow.Array {
-	if !sameEntries(sourceOf(a.Data().Dictionary()), sourceOf(other.Data().Dictionary())) {
+	if !SameEntries(a.Data(), other.Data()) {
 		return nil
 	}
 	data := rebuilt(a.Data(), a.DataType(), a.Data().Buffers(), nil, a.Data().NullN())

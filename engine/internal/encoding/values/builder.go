@@ -60,7 +60,7 @@ func (b *Builder) Start(t arrow.DataType, rows int) {
 			b.Members = append(b.Members, NewBuilder(t.Field(i).Type, rows))
 		}
 	case *arrow.DictionaryType:
-		b.Bits, b.entries = 32, &entries{}
+		b.Bits, b.entries = 32, &entries{ordered: t.Ordered}
 	case arrow.BinaryDataType:
 		b.variable, b.limit = true, math.MaxInt32
 		if arrow.IsLargeBinaryLike(t.ID()) {

@@ -85,15 +85,6 @@ func (d *Dictionary) equal(other *Dictionary) bool {
 	return d == other || d.Count == other.Count && bytes.Equal(d.data, other.data) && bytes.Equal(mem.Bytes(d.offsets), mem.Bytes(other.offsets))
 }
 
-// appendTo copies one entry to a builder of the entries' type.
-func (d *Dictionary) appendTo(b *Builder, start, end int) error {
-	if b.variable {
-		return b.AppendVariable(d.data, d.offsets, encoding.Span(start, end))
-	}
-	b.AppendFixed(d.data, encoding.Span(start, end))
-	return nil
-}
-
 // borrowed returns the entries as Arrow data on the Go heap, which must never reach C.
 func (d *Dictionary) borrowed() arrow.ArrayData {
 	d.viewOnce.Do(func() {

@@ -9,13 +9,14 @@ import (
 )
 
 // Unused entries are categories that users expect back. But once differing dictionaries have brought so many
-// entries to one array, it takes only those in use, so that a few rows do not cost all of them.
-const mostUnitedWhole = 1 << 16
+// entries to one array, it takes only those in use, so that a few rows do not cost all of them. Those come in
+// any order, so ordered dictionaries are always taken whole.
+const mostUnitedWhole = 1 << 12
 
 // entries is the dictionary of an array of codes: one page's as it is, or the union of several.
 type entries struct {
-	last   *Dictionary // the one that the latest codes came with
-	borrow bool
+	last            *Dictionary // the one that the latest codes came with
+	borrow, ordered bool
 	// expansion is the size of the values that the codes stand for.
 	expansion int
 
@@ -23,7 +24,6 @@ type entries struct {
 	numbers column.Distinct
 	offered int      // the entries of all that went into the union
 	places  []uint32 // in the union, of each of last's entries
-	partial bool     // some places are still unplaced
 }
 
 const unplaced = 1<<32 - 1
@@ -31,6 +31,7 @@ const unplaced = 1<<32 - 1
 func (e *entries) free() {
 	if e != nil && e.union != nil {
 		e.union.Free()
+		e.numbers.Free()
 		mem.FreeOf(e.places)
 	}
 }
@@ -60,11 +61,7 @@ func (b *Builder) keepCodes(d *Dictionary, codes []uint32) error {
 
 // AppendDistinct appends plain values to a coded builder.
 func (b *Builder) AppendDistinct(plain *Builder) error {
-	codes := make([]uint32, plain.Count)
-	for i := range codes {
-		codes[i] = uint32(i)
-	}
-	return b.uniteCodes(NewDictionary(plain), codes)
+	return b.uniteCodes(NewDictionary(plain), allCodes(plain.Count))
 }
 
 func (b *Builder) uniteCodes(d *Dictionary, codes []uint32) error {
@@ -82,38 +79,51 @@ func (b *Builder) uniteCodes(d *Dictionary, codes []uint32) error {
 }
 
 // renumber turns codes of a dictionary into codes of the union.
-func (e *entries) renumber(out []uint32, d *Dictionary, codes []uint32) (err error) {
+func (e *entries) renumber(out []uint32, d *Dictionary, codes []uint32) error {
+	wanted := codes
 	if e.last == nil || !e.last.equal(d) {
-		err = e.offer(d)
-	}
-	e.last = d
-	for i := 0; e.partial && i < len(codes) && err == nil; i++ {
-		if e.places[codes[i]] == unplaced {
-			err = e.place(d, int(codes[i]))
+		mem.FreeOf(e.places)
+		e.places, e.offered = mem.AllocOf[uint32](d.Count), e.offered+d.Count
+		mem.Fill(e.places, unplaced)
+		if e.ordered || e.offered <= mostUnitedWhole {
+			wanted = allCodes(d.Count)
 		}
 	}
-	gather.Values(out, e.places, codes, 0)
-	return err
-}
-
-func (e *entries) offer(d *Dictionary) (err error) {
-	mem.FreeOf(e.places)
-	e.places, e.offered = mem.AllocOf[uint32](d.Count), e.offered+d.Count
-	e.partial = e.offered > mostUnitedWhole
-	mem.Fill(e.places, unplaced)
-	for code := 0; !e.partial && code < d.Count && err == nil; code++ {
-		err = e.place(d, code)
+	e.last = d
+	if err := e.place(wanted); err != nil {
+		return err
 	}
-	return err
+	gather.Values(out, e.places, codes, 0)
+	return nil
 }
 
-func (e *entries) place(d *Dictionary, code int) error {
-	var added bool
-	e.places[code], added = e.numbers.Number(d.entry(code))
-	if !added {
+// place finds places in the union for those of some entries that have none.
+func (e *entries) place(codes []uint32) error {
+	var lacking, added []uint32
+	for _, code := range codes {
+		if e.places[code] == unplaced {
+			lacking, e.places[code] = append(lacking, code), 0
+		}
+	}
+	if len(lacking) == 0 {
 		return nil
 	}
-	return d.appendTo(e.union, code, code+1)
+	found := make([]uint32, len(lacking))
+	e.numbers.Number(found,
+		func(to []byte, i int) []byte { return append(to, e.last.entry(int(lacking[i]))...) },
+		func(i int) { added = append(added, lacking[i]) })
+	for i, code := range lacking {
+		e.places[code] = found[i]
+	}
+	return e.union.AppendCodes(e.last, added)
+}
+
+func allCodes(count int) []uint32 {
+	codes := make([]uint32, count)
+	for i := range codes {
+		codes[i] = uint32(i)
+	}
+	return codes
 }
 
 func (e *entries) finish(kind arrow.DataType) (arrow.ArrayData, error) {

@@ -6,6 +6,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"lance_go/engine/internal/encoding"
 )
 
 // sharedCopy is a dictionary's entries in pooled memory, which may leave the engine. It lasts only while some
@@ -56,7 +58,9 @@ func (s *sharedCopy) Free([]byte) {
 func (d *Dictionary) copied() (arrow.ArrayData, error) {
 	b := NewBuilder(d.kind, 0)
 	defer b.Free()
-	if err := d.appendTo(b, 0, d.Count); err != nil {
+	if all := encoding.Span(0, d.Count); !b.variable {
+		b.AppendFixed(d.data, all)
+	} else if err := b.AppendVariable(d.data, d.offsets, all); err != nil {
 		return nil, err
 	}
 	return b.Finish(&Mask{})

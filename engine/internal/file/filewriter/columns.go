@@ -158,22 +158,22 @@ func nest(a arrow.Array, parents []arrow.Array) arrow.Array {
 func (w *Writer) add(ctx context.Context, c *pending, a arrow.Array) error {
 	defer a.Release()
 	for start := 0; start < a.Len(); {
-		end := a.Len()
-		size, leafSize := weigh(a, start, end)
+		end, scale := a.Len(), c.scaleFor(a)
+		size, leafSize := scale.weigh(start, end)
 		if size >= w.pageBytes && c.bytes >= w.pageBytes/2 {
 			end, size, leafSize = start, 0, 0 // A page within one batch needs no copy.
 		} else if rows := w.longPage(c, a, start, size); rows > 0 {
 			end = start + rows
-			size, leafSize = weigh(a, start, end)
+			size, leafSize = scale.weigh(start, end)
 		} else if c.bytes+size > w.pageBytes*3/2 {
 			end = start + sort.Search(end-start, func(rows int) bool {
-				size, _ := weigh(a, start, start+rows+1)
+				size, _ := scale.weigh(start, start+rows+1)
 				return c.bytes+size > w.pageBytes
 			})
 			if len(c.pieces) == 0 {
 				end = max(end, start+1)
 			}
-			size, leafSize = weigh(a, start, end)
+			size, leafSize = scale.weigh(start, end)
 		}
 		if end > start {
 			if c.borrowed++; c.borrowed == 1 {
@@ -214,26 +214,6 @@ func slice(a arrow.Array, start, end int) arrow.Array {
 	return array.NewSlice(a, int64(start), int64(end))
 }
 
-// weigh returns the size of some rows in Arrow, where each slot counts as a byte at least, and that of
-// their leaves. A dictionary counts only as far as the rows can use it.
-func weigh(a arrow.Array, start, end int) (size, leafSize int64) {
-	rows := slice(a, start, end)
-	size = column.Bytes(rows)
-	for len(rows.Data().Children()) == 1 {
-		parent := rows
-		rows = column.Child(parent, 0)
-		parent.Release()
-	}
-	defer rows.Release()
-	var unused int64
-	if rows.DataType().ID() == arrow.DICTIONARY && rows.Len() > 0 && rows.Data().Dictionary().Len() > rows.Len() {
-		entries := array.MakeFromData(rows.Data().Dictionary())
-		defer entries.Release()
-		unused = column.Bytes(entries) / int64(entries.Len()) * int64(entries.Len()-rows.Len())
-	}
-	return max(size-unused, int64(rows.Len()), int64(end-start)), column.Bytes(rows) - unused
-}
-
 func (w *Writer) cut(ctx context.Context, c *pending) error {
 	if len(c.pieces) == 0 {
 		return nil
@@ -271,11 +251,7 @@ func deepCopy(pieces []arrow.Array) (copied arrow.Array, err error) {
 		return nil, err
 	}
 	defer copied.Release()
-	leaf := copied.Data()
-	for len(leaf.Children()) == 1 {
-		leaf = leaf.Children()[0]
-	}
-	if leaf.DataType().ID() == arrow.DICTIONARY {
+	if leaf := leafOf(copied); leaf.DataType().ID() == arrow.DICTIONARY {
 		shared := array.MakeFromData(leaf.Dictionary())
 		defer shared.Release()
 		entries, err := column.Copy(shared)
