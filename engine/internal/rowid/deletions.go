@@ -3,7 +3,6 @@ package rowid
 import (
 	"math/bits"
 	"slices"
-	"sort"
 )
 
 // Deletions is an immutable set of offsets: the dead rows of a fragment. Nil is the empty set, and
@@ -88,15 +87,19 @@ func (d *Deletions) NthLive(n uint32) uint32 {
 		return n
 	}
 	liveBefore := func(word int) int64 { return int64(word)*64 - int64(d.before[word]) }
-	word := sort.Search(len(d.words), func(word int) bool { return liveBefore(word+1) > int64(n) })
+	// Takes ask for rows at random, so neither search has a branch to guess.
+	word := 0
+	for left := len(d.before); left > 1; left -= left / 2 {
+		word += left / 2 &^ int((int64(n)-liveBefore(word+left/2))>>63)
+	}
 	if word == len(d.words) {
 		return n + d.before[word]
 	}
-	live := ^d.words[word]
-	for range int64(n) - liveBefore(word) {
-		live &= live - 1
+	live, skipped, bit := ^d.words[word], int(int64(n)-liveBefore(word)), 0
+	for step := 32; step > 0; step /= 2 {
+		bit += step &^ ((skipped - bits.OnesCount64(live<<((64-bit-step)&63))) >> 63)
 	}
-	return uint32(word*64 + bits.TrailingZeros64(live))
+	return uint32(word*64 + bit)
 }
 
 // AppendLive appends the live offsets in [start, end). It does not grow a dst that has room for them.
