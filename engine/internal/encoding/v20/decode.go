@@ -137,6 +137,9 @@ func (p page) decodeBinary(ctx context.Context, binary *pb.ArrayEncoding_Binary,
 	if err != nil {
 		return err
 	}
+	if p.areDense(rows, data.Size) {
+		return p.pickBinary(ctx, binary, rows, dst)
+	}
 	found := ranges{total: len(dst.Data), valid: dst.valid, row: dst.Count}
 	found.ends = dst.GrowEnds(rows.Len())
 	dst.valid.SetUpTo(dst.Count)
@@ -144,6 +147,31 @@ func (p page) decodeBinary(ctx context.Context, binary *pb.ArrayEncoding_Binary,
 		return err
 	}
 	return appendBytes(ctx, data, found.extents, dst)
+}
+
+// areDense reports whether picks of a page with so many bytes lie so close that reading all between them is quicker.
+func (p page) areDense(rows encoding.Rows, bytes int) bool {
+	const mostBytesEach = 1024
+	rowBytes := 8 + bytes/max(p.column.Pages[p.number].Rows, 1)
+	return !rows.IsSpan() && rows.Len() > 1 && rowBytes <= mostBytesEach*rows.Len()/(rows.End()-rows.Start())
+}
+
+func (p page) pickBinary(ctx context.Context, binary *pb.ArrayEncoding_Binary, rows encoding.Rows, dst target) error {
+	span := encoding.Span(rows.Start(), rows.End())
+	all := target{values.NewBuilder(arrow.BinaryTypes.LargeBinary, span.Len()), &values.Mask{}, 0, 1}
+	defer all.Free()
+	defer all.valid.Free()
+	if err := p.decodeBinary(ctx, binary, span, all); err != nil {
+		return err
+	}
+	rows = rows.From(span.Start())
+	dst.valid.SetUpTo(dst.Count + rows.Len())
+	for i := range rows.Len() {
+		if all.valid.IsNull(rows.At(i)) {
+			dst.valid.Unset(dst.Count + i)
+		}
+	}
+	return dst.AppendVariable(all.Data, all.Offsets(), rows)
 }
 
 func (p page) decodeFixedBinary(ctx context.Context, fixed *pb.ArrayEncoding_FixedBinary, rows encoding.Rows, dst target) error {
