@@ -154,13 +154,28 @@ class Sql:
             "array_has_any(tags, [{word}, {word}])", "array_has_all(tags, [{word}, {word}])",
         )  # fmt: skip
 
+    def alternatives(self):
+        """A list of keys of several columns, some with a part more or a part less."""
+        forms = ["i32 = {numeral}", "s = {word}", "coded {op} {word}", "st.x = {small}"]
+        forms += ["f64 {op} {numeral}", "i8 {maybe_not} IN ({small}, NULL)", "d = {instant}"]
+        parts = self.rng.sample(forms, 2)
+        keys = [
+            self.rng.sample([*parts, "{condition}"], self.rng.choice([1, *[3] * 9]))
+            if self.rng.random() < 0.3
+            else parts
+            for _ in range(self.rng.randrange(6, 12))
+        ]
+        either = " OR ".join(" AND ".join(map(self.one_of, key)) for key in keys)
+        return f"{self.rng.choice(['', '', 'NOT', 'i32 > 0 AND'])} ({either})"
 
-def test_random_sql_agrees_with_duckdb(ds, table):
+
+@pytest.mark.parametrize(("form", "count"), [("condition", 500), ("alternatives", 150)])
+def test_random_sql_agrees_with_duckdb(ds, table, form, count):
     database = duckdb.connect(config={"threads": 1})
     database.register("given", table.drop_columns("zoned"))
     database.execute("CREATE TABLE t AS FROM given")
-    for seed in range(500 * SOAK):
-        where = Sql(seed).condition()
+    for seed in range(count * SOAK):
+        where = Sql(seed)[form]
         wanted = database.execute(f"SELECT id FROM t WHERE {where} ORDER BY id").fetchall()
         assert ids(ds, where) == [key for (key,) in wanted], where
 

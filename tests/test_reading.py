@@ -361,3 +361,54 @@ def test_numpy_arguments_with_the_same_bytes_are_told_apart(tmp_path):
     assert len(ds.to_table(limit=np.uint8(255))) == 255
     with pytest.raises(ValueError, match="limit"):
         ds.to_table(limit=np.int8(-1))
+
+
+@pytest.fixture(scope="module", params=[("2.0", False), ("2.2", True)], ids=["plain", "stable"])
+def changed(request, tmp_path_factory):
+    """A table whose rows have been deleted and moved, and all its rows as pylance reads them."""
+    version, stable = request.param
+    written = pylance.write_dataset(
+        pa.concat_tables([WHOLE] * 6),
+        tmp_path_factory.mktemp("changed"),
+        max_rows_per_file=2500,
+        data_storage_version=version,
+        enable_stable_row_ids=stable,
+    )
+    written.delete("id % 10 = 3")
+    written.update({"id": "-id"}, "id % 9 = 1")
+    return lance.dataset(written.uri), written.to_table(with_row_id=True)
+
+
+@pytest.mark.parametrize(
+    ("offset", "limit"), [(1500, 100), (1500, 0), (2600, 300), (4000, 1), (9999, 5), (1500, 2000)]
+)
+def test_a_page_far_into_the_matches(changed, offset, limit):
+    ds, rows = changed
+    wanted = rows.filter(pc.field("id") < 600).slice(offset, limit)
+    options = {"filter": "id < 600", "offset": offset, "limit": limit, "with_row_id": True}
+    assert ds.to_table(**options) == wanted
+    batches = list(ds.to_batches({"next": "id + 1"}, batch_size=64, **options))
+    assert all(len(batch) <= 64 for batch in batches)
+    assert [n - 1 for batch in batches for n in batch["next"].to_pylist()] == [
+        row["id"] for row in wanted.to_pylist()
+    ]
+
+
+def test_a_filter_on_row_ids_finds_the_live_rows_that_have_them(changed):
+    ds, rows = changed
+    ids = [*range(40), *rows["_rowid"].to_pylist()[::-37], 2600, 2**40]
+    listed = f"_rowid IN ({', '.join(map(str, ids))})"
+    among = pc.field("_rowid").isin(ids)
+    for where, wanted in [
+        (listed, among),
+        (among, among),
+        (f"id > 20 AND {listed}", among & (pc.field("id") > 20)),
+        (f"NOT {listed}", ~among),
+        (f"{listed} OR id = 5", among | (pc.field("id") == 5)),
+        ("_rowid = 4 OR _rowid > 5900", (pc.field("_rowid") == 4) | (pc.field("_rowid") > 5900)),
+    ]:
+        assert ds.to_table(filter=where, with_row_id=True) == rows.filter(wanted)
+        assert ds.count_rows(where) == len(rows.filter(wanted))
+    assert ds.to_table(filter=listed, offset=3, limit=5).equals(
+        rows.filter(among).slice(3, 5).drop_columns("_rowid")
+    )

@@ -45,6 +45,10 @@ func (p *Plan) bindConditions(ctx context.Context) error {
 	if r.ExceptRows != nil {
 		c.before.filter = both(c.before.filter, p.scope.notAmong(r.ExceptRows))
 	}
+	// The table's ids say nothing of deleted rows, nor of fragments that the caller made.
+	if c.before.filter != nil && c.before.rows == nil && !r.WithDeleted && r.Fragments == nil {
+		c.before.filter, c.before.rows = p.scope.splitByRowIDs(c.before.filter)
+	}
 	if r.TextFilter != nil {
 		written.text, err = p.bindText(ctx, r.TextFilter)
 	}
@@ -96,6 +100,37 @@ func (s *scope) splitByScores(filter *expr.Expr) (onTable, onScores *expr.Expr) 
 		onTable = expr.AllOf(early...)
 	}
 	return onTable, expr.AllOf(late...)
+}
+
+// splitByRowIDs takes a list of row ids out of a filter, since their rows are found without a scan. Either may be nil.
+func (s *scope) splitByRowIDs(filter *expr.Expr) (rest *expr.Expr, ids *rowset.Set) {
+	for at, part := range filter.Conjuncts() {
+		if ids = s.listedRowIDs(part); ids == nil {
+			continue
+		}
+		if others := slices.Delete(filter.Conjuncts(), at, at+1); len(others) > 0 {
+			rest = expr.AllOf(others...)
+		}
+		return rest, ids
+	}
+	return filter, nil
+}
+
+func (s *scope) listedRowIDs(e *expr.Expr) *rowset.Set {
+	if e.Op() != expr.Within {
+		return nil
+	}
+	if ref, ok := e.Args()[0].AsRef(); !ok || ref.Column != s.system(RowID) {
+		return nil
+	}
+	bounds, ranges := e.Ranges()
+	defer bounds.Release()
+	if slices.ContainsFunc(ranges, func(r expr.Range) bool { return r.Low < 0 || r != expr.Range{Low: r.Low, High: r.Low} }) {
+		return nil
+	}
+	var ids rowset.Builder
+	ids.Add(column.Values[uint64](bounds))
+	return ids.Set()
 }
 
 // notAmong is true for the rows whose ids a set lacks.

@@ -101,8 +101,8 @@ func (c *cutter) allOf(f *table.Fragment) piece {
 	}
 	if !lookedUp {
 		if c.whole == nil && c.filter != nil {
-			room := mostZoneTests
-			c.whole, c.zoneTest = c.stages(c.filter), c.scope.zoneTestOf(c.filter, &room)
+			filter, room := c.filter.WithImplied(), mostZoneTests
+			c.whole, c.zoneTest = c.stages(filter), c.scope.zoneTestOf(filter, &room)
 		}
 		next.stages = c.whole
 	}

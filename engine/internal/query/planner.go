@@ -108,7 +108,22 @@ func (p planner) scanned(ctx context.Context, w window) (batchNode, error) {
 		return scan, nil
 	}
 	scan.mayStopEarly = w.bounded()
-	return p.limit(scan, w), nil
+	if !p.isDeepPage(w) {
+		return p.limit(scan, w), nil
+	}
+	addresses, err := p.scope.project([]Column{{Name: RowAddress}}, false)
+	if err != nil {
+		return nil, err
+	}
+	scan.reading = p.reading(addresses, scan.filter, p.sizes.internal())
+	return p.fetch(&addressesNode{p.meter(), p.limit(scan, w)}), nil
+}
+
+// isDeepPage reports whether a window skips so many rows that its own are better found first, and then fetched.
+func (p planner) isDeepPage(w window) bool {
+	const leastSkipped, skippedForEach = 1024, 8
+	return w.bounded() && w.fetch <= mostRowsFetchedAfterSorting && w.skip >= max(leastSkipped, skippedForEach*w.fetch) &&
+		!p.request.WithDeleted
 }
 
 // noColumns is the projection of a scan that only finds rows.

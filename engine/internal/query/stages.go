@@ -75,7 +75,11 @@ func (r *reading) stages(filter *expr.Expr) []stage {
 			}
 		}
 		// Where each read waits for a reply, one round of them is quicker than the fewest bytes.
-		if last := len(stages) - 1; last >= 0 && (fresh.inputs == nil || r.snapshot.Remote() && !fresh.costly) {
+		joins := fresh.inputs == nil || r.snapshot.Remote() && !fresh.costly
+		if fresh.inputs == nil && condition.HasManyAlternatives() {
+			joins = false // Only between stages are the few rows that are left picked out.
+		}
+		if last := len(stages) - 1; last >= 0 && joins {
 			stages[last].inputs = append(stages[last].inputs, fresh.inputs...)
 		} else {
 			stages = append(stages, fresh)
