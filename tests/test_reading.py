@@ -412,3 +412,14 @@ def test_a_filter_on_row_ids_finds_the_live_rows_that_have_them(changed):
     assert ds.to_table(filter=listed, offset=3, limit=5).equals(
         rows.filter(among).slice(3, 5).drop_columns("_rowid")
     )
+
+
+def test_row_ids_choose_among_a_fragment_s_rows_and_for_a_delete(changed, tmp_path):
+    ds, rows = changed
+    ds = lance.dataset(shutil.copytree(ds.uri, tmp_path / "copy"))
+    ids = rows["_rowid"].to_pylist()[::50]
+    listed, among = f"_rowid IN ({', '.join(map(str, ids))})", pc.field("_rowid").isin(ids)
+    parts = [f.to_table(filter=listed, with_row_id=True) for f in ds.get_fragments()]
+    assert pa.concat_tables(parts) == rows.filter(among)
+    ds.delete(listed)
+    assert pylance.dataset(ds.uri).to_table(with_row_id=True) == rows.filter(~among)

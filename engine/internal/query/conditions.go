@@ -10,6 +10,7 @@ import (
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/expr"
 	"lance_go/engine/internal/rowid/rowset"
+	"lance_go/engine/internal/table"
 )
 
 // condition is what a row must meet. Each part may be nil.
@@ -45,14 +46,19 @@ func (p *Plan) bindConditions(ctx context.Context) error {
 	if r.ExceptRows != nil {
 		c.before.filter = both(c.before.filter, p.scope.notAmong(r.ExceptRows))
 	}
-	// The table's ids say nothing of deleted rows, nor of fragments that the caller made.
-	if c.before.filter != nil && c.before.rows == nil && !r.WithDeleted && r.Fragments == nil {
+	if c.before.filter != nil && c.before.rows == nil && p.readsStoredRows() {
 		c.before.filter, c.before.rows = p.scope.splitByRowIDs(c.before.filter)
 	}
 	if r.TextFilter != nil {
 		written.text, err = p.bindText(ctx, r.TextFilter)
 	}
 	return err
+}
+
+// readsStoredRows is false for deleted rows and for fragments that the caller made, which the table's ids do not find.
+func (p *Plan) readsStoredRows() bool {
+	isForeign := func(f *table.Fragment) bool { return p.source.Snapshot.Fragment(uint64(f.ID)) != f }
+	return !p.request.WithDeleted && !slices.ContainsFunc(p.request.Fragments, isForeign)
 }
 
 // both joins two conditions that may be nil.

@@ -57,9 +57,11 @@ func (e *encoder) withFSST(v *values) *values {
 func sampleText(v *values) (sample [][]byte) {
 	const stretch = 192
 	first, last := int(v.offsets[0]), int(v.offsets[v.count])
-	expected := v.count*fsstenc.SampleBytes/max(last-first, 1)*5/4 + fsstenc.SampleBytes/stretch
-	sample = make([][]byte, 0, min(v.count, expected, fsstenc.SampleBytes))
-	for at, step := first, max((last-first)/(fsstenc.SampleBytes/stretch), stretch); at < last; at += step {
+	// Training on all of a small page would take many times as long as encoding it.
+	size := min(max((last-first)/8, fsstenc.SampleBytes/3), fsstenc.SampleBytes)
+	expected := v.count*size/max(last-first, 1)*5/4 + size/stretch
+	sample = make([][]byte, 0, min(v.count, expected, size))
+	for at, step := first, max((last-first)/(size/stretch), stretch); at < last; at += step {
 		value, _ := slices.BinarySearch(v.offsets, uint32(at+1))
 		start := at
 		if at-int(v.offsets[value-1]) < stretch/2 {

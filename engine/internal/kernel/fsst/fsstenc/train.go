@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// SampleBytes is about how much text Train should be given.
+// SampleBytes is about the most text that Train should be given.
 const SampleBytes = 24 << 10
 
 // While training, the tokens from 256 on stand for literal bytes.
