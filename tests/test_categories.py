@@ -6,9 +6,11 @@ import pyarrow as pa
 import pytest
 
 import lance_go
+from support import run_python
 
 ROWS = 120_000
 WORDS = pa.array([f"{n * 7919 % 100_003:07} of many words" for n in range(70_000)])
+PAGES = pa.array([np.random.default_rng(n).bytes(4000).hex() for n in range(500)])
 
 
 def coded(entries, rows=ROWS, seed=0, **options):
@@ -47,12 +49,21 @@ def test_batches_share_their_dictionary(tmp_path, version):
 
 @pytest.mark.parametrize("version", ["2.0", "2.2"])
 def test_a_stream_does_not_store_its_dictionary_for_each_batch(tmp_path, version):
-    rng = np.random.default_rng(1)
-    entries = pa.array([rng.bytes(4000).hex() for _ in range(500)])
-    table = numbered(coded(entries, 20_000))
+    table = numbered(coded(PAGES, 20_000))
     lance_go.write_dataset(stream(table.to_batches(500)), tmp_path, data_storage_version=version)
     assert stored_bytes(tmp_path) < 1.1 * table.nbytes
     assert decoded(lance.dataset(tmp_path).to_table(limit=999)) == decoded(table.slice(0, 999))
+
+
+def test_a_sort_does_not_spill_for_a_dictionary_that_its_batches_share(tmp_path):
+    column = coded(PAGES, 400_000)
+    lance_go.write_dataset(pa.table({"id": -np.arange(len(column)), "c": column}), tmp_path)
+    script = """
+        import sys, lance_go
+        print(lance_go.dataset(sys.argv[1]).to_table(order_by=["id"])["c"][5])
+    """
+    no_room = {"TMPDIR": str(tmp_path / "missing"), "LANCE_MEM_POOL_SIZE": str(128 << 20)}
+    assert run_python(script, tmp_path, env=no_room) == str(column[-6])
 
 
 def test_many_ordered_categories_keep_their_order(tmp_path):

@@ -85,7 +85,7 @@ func (s *Sorter) Add(ctx context.Context, batch arrow.RecordBatch) error {
 		return err
 	}
 	defer kept.Release()
-	rows, rowBytes := kept.NumRows(), column.RowBytes(kept)
+	rows, rowBytes := kept.NumRows(), s.heldRowBytes(kept)
 	step := min(s.stepBytes/rowBytes+1, chunkRows)
 	for start := int64(0); start < rows && err == nil; start += step {
 		end := min(start+step, rows)
@@ -93,6 +93,18 @@ func (s *Sorter) Add(ctx context.Context, batch arrow.RecordBatch) error {
 		err = s.makeRoom(ctx)
 	}
 	return err
+}
+
+// heldRowBytes leaves out the entries that all batches share, unless they are sorted by, which expands them.
+func (s *Sorter) heldRowBytes(batch arrow.RecordBatch) int64 {
+	size := column.OwnBytes(batch, batch.NumRows())
+	for i, first := range s.coded {
+		own, isKey := batch.Column(i), slices.ContainsFunc(s.keys, func(key Key) bool { return key.Column == i })
+		if first != nil && !isKey && own.Data().Dictionary() == first.Data().Dictionary() {
+			size -= column.Share(own) - int64(own.Len()*own.DataType().(*arrow.DictionaryType).BitWidth()/8)
+		}
+	}
+	return size/max(batch.NumRows(), 1) + 1
 }
 
 // sharingEntries trades a batch for one whose dictionaries take little room. A column's first is kept, unless it is too
