@@ -88,8 +88,8 @@ func (d *Distinct) makeRoom(values int) {
 		d.ends, d.records = mem.Zeroed(8), mem.Alloc(0)
 	}
 	old := d.slots
-	defer mem.FreeOf(old)
 	d.slots = mem.View[uint64](mem.Zeroed(8 * max(4*len(old), 4*distinctGroup)))
+	defer mem.FreeOf(old)
 	for _, slot := range old {
 		if slot == 0 {
 			continue

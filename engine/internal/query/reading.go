@@ -112,7 +112,7 @@ func (r *reading) collect(
 	rows, next, err := fit.Read(ctx, min(most, end-start), func(ctx context.Context, rows int64) error {
 		batch, err := read(ctx, start, start+rows)
 		if batch != nil && err == nil {
-			bytes = column.OwnBytes(batch, batch.NumRows())
+			bytes = column.BatchBytes(batch)
 			made.batches = r.appendCut(nil, batch)
 		}
 		return err

@@ -82,8 +82,7 @@ func (b *Builder) uniteCodes(d *Dictionary, codes []uint32) error {
 func (e *entries) renumber(out []uint32, d *Dictionary, codes []uint32) error {
 	wanted := codes
 	if e.last == nil || !e.last.equal(d) {
-		mem.FreeOf(e.places)
-		e.places, e.offered = mem.AllocOf[uint32](d.Count), e.offered+d.Count
+		e.places, e.offered = mem.View[uint32](mem.Extend(mem.Bytes(e.places)[:0], 4*d.Count)), e.offered+d.Count
 		mem.Fill(e.places, unplaced)
 		if e.ordered || e.offered <= mostUnitedWhole {
 			wanted = allCodes(d.Count)

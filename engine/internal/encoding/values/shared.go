@@ -21,26 +21,24 @@ type sharedCopy struct {
 }
 
 // share returns the entries as Arrow data.
-func (d *Dictionary) share() (arrow.ArrayData, error) {
+func (d *Dictionary) share() (_ arrow.ArrayData, err error) {
 	s := &d.shared
 	s.mutex.Lock()
+	defer s.mutex.Unlock()
 	if s.data == nil {
-		copied, err := d.copied()
+		s.data, err = d.copied()
 		if err != nil {
-			s.mutex.Unlock()
 			return nil, err
 		}
-		s.data = copied
 	}
 	lent := make([]*memory.Buffer, len(s.data.Buffers()))
 	for i, buffer := range s.data.Buffers() {
 		if buffer != nil {
 			lent[i] = memory.NewBufferWithAllocator(buffer.Bytes(), s)
-			defer lent[i].Release()
+			defer lent[i].Release() // The data has it by then, so this cannot call Free.
 			s.buffers++
 		}
 	}
-	s.mutex.Unlock()
 	return array.NewData(d.kind, d.Count, lent, nil, 0, 0), nil
 }
 
