@@ -1,4 +1,4 @@
-"""The tables of `changes.py`: three of `real_tables.py`, and one of many types made from them."""
+"""The tables of `changes.py`: three of `real_tables.py`, and two that are made from them."""
 
 from __future__ import annotations
 
@@ -44,15 +44,23 @@ def mixed(lineitem: pa.Table, chinese: pa.Table, rng: Rng) -> pa.Table:
     )
 
 
+def words(gcide: pa.Table, rows: int) -> pa.Table:
+    """A categorical column with hundreds of thousands of categories."""
+    every = pc.list_flatten(pc.utf8_split_whitespace(gcide["text"])).combine_chunks()
+    return real_tables.numbered("word", every[:rows].dictionary_encode())
+
+
 def prepare(data: Path, seed: int, scale: float) -> None:
-    """`scale` applies to lineitem and mixed."""
+    """`scale` applies to lineitem, mixed and words."""
     lance, rng = importlib.import_module("lance"), np.random.default_rng(seed)
     data.parent.mkdir(parents=True, exist_ok=True)
     work = Path(tempfile.mkdtemp(dir=data.parent))
-    lineitem, chinese = real_tables.lineitem(scale), real_tables.chinese()
+    lineitem, gcide = real_tables.lineitem(scale), real_tables.gcide()
+    chinese = real_tables.chinese()
     for name, table in {
         "lineitem": lineitem,
-        "gcide": real_tables.gcide(),
+        "gcide": gcide,
+        "words": words(gcide, len(lineitem) // 3),
         "chinese": chinese,
         "mixed": mixed(lineitem.slice(0, len(lineitem) // 3), chinese, rng),
     }.items():

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 import change_tables as tables  # noqa: F401  (the suite's interface)
 from change_tables import prepare  # noqa: F401
-from real import KEY, Build, change
+from real import KEY, Build, change, scan, where
 from workloads import Bench, Job, digest
 
 
@@ -37,10 +37,10 @@ def ordered(*keys: str, whole: bool = False, name: str = "", **options: Any) -> 
             ordering(column, ascending=column == key, nulls_first=column != key)
             for column, key in zip(columns, keys, strict=True)
         ]
-        scan = {"columns": None if whole else columns, "order_by": order, **options}
+        read = {"columns": None if whole else columns, "order_by": order, **options}
         return Job(
-            run=lambda: sum(batch.num_rows for batch in ds.to_batches(**scan)),
-            check=lambda: keys_digest(ds.to_table(**scan).select(columns)),
+            run=lambda: sum(batch.num_rows for batch in ds.to_batches(**read)),
+            check=lambda: keys_digest(ds.to_table(**read).select(columns)),
         )
 
     return build
@@ -218,8 +218,13 @@ SORTED = [
 SORTED += ["score", "wide", "-at", "text"]
 TREES = ["l_partkey", "l_extendedprice", "l_shipdate", "l_shipmode", "uuid", "url", "chinese"]
 TREES += ["note", "price", "wide", "at", "text"]
+PAIRS = " OR ".join(f"l_partkey = {n * 997} AND l_linenumber = {n % 4}" for n in range(100))
 
 WORKLOADS: dict[str, Build] = {
+    "read/categories": scan("words"),
+    "read/deep_page": scan("lineitem", filter="l_linestatus = 'F'", offset=500_000, limit=100),
+    "read/row_ids": where(f"_rowid IN ({', '.join(map(str, range(0, 100_000, 1000)))})"),
+    "read/pairs_of_keys": where(PAIRS),
     **{f"sort/{key.removeprefix('-')}": ordered(key) for key in SORTED},
     "sort/three_keys": ordered("l_returnflag", "l_shipmode", "-l_extendedprice"),
     "sort/in_order": ordered(*KEY),
@@ -274,6 +279,7 @@ WORKLOADS: dict[str, Build] = {
     "change/update_text": edit(
         "gcide", lambda ds: ds.update({"text": "upper(text)"}, "id % 3 = 0")
     ),
+    "change/update_categories": edit("words", lambda ds: ds.update({"id": "-id"}, "id % 10 = 0")),
     "change/delete_few": edit("lineitem", lambda ds: ds.delete("l_suppkey = 7")),
     "change/delete_many": edit("lineitem", lambda ds: ds.delete("l_returnflag = 'N'")),
     "change/add_text": edit("mixed", lambda ds: ds.add_columns({"more": "concat(mode, url)"})),
