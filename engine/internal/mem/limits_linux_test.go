@@ -23,7 +23,9 @@ func leaveRoom(t *testing.T, resource int, room uint64) {
 	inUse := map[int]uint64{unix.RLIMIT_AS: used.addresses, unix.RLIMIT_DATA: used.data}[resource]
 	require.NoError(t, unix.Setrlimit(resource, &unix.Rlimit{Cur: inUse + room, Max: before.Max}))
 	noteLimits()
-	if limits.Load() == nil {
+	var after unix.Rlimit
+	require.NoError(t, unix.Getrlimit(resource, &after))
+	if after == before {
 		t.Skip("the system ignores the limit, as qemu does")
 	}
 }
