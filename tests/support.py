@@ -12,6 +12,10 @@ import pytest
 SOAK = int(os.environ.get("LANCE_GO_SOAK") or 1)
 
 
+def stored_bytes(path):
+    return sum(file.stat().st_size for file in (path / "data").rglob("*.*"))
+
+
 def run_python(script, *arguments, env=None, wrapper=(), timeout=120):
     """Run a script in a new interpreter, check that it exits cleanly, and return its output."""
     done = subprocess.run(

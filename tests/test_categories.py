@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import lance_go
-from support import run_python
+from support import run_python, stored_bytes
 
 ROWS = 120_000
 WORDS = pa.array([f"{n * 7919 % 100_003:07} of many words" for n in range(70_000)])
@@ -29,10 +29,6 @@ def decoded(table):
 
 def stream(batches):
     return pa.RecordBatchReader.from_batches(batches[0].schema, iter(batches))
-
-
-def stored_bytes(path):
-    return sum(file.stat().st_size for file in (path / "data").iterdir())
 
 
 @pytest.mark.parametrize("version", ["2.0", "2.2"])

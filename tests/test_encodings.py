@@ -13,7 +13,7 @@ from lance.file import LanceFileReader
 
 import corpus
 import lance_go
-from support import SOAK
+from support import SOAK, stored_bytes
 
 CASES = corpus.cases()
 
@@ -23,10 +23,6 @@ def data_files(path):
 
 
 ANNEX = 256  # what our annex and its padding add to the smallest file
-
-
-def stored_bytes(path):
-    return sum(file.stat().st_size for file in (path / "data").rglob("*.*"))
 
 
 def versions_of(name):

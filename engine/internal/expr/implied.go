@@ -26,17 +26,14 @@ func (e *Expr) WithImplied() *Expr {
 // commonSets takes only plain columns. A computed value might fail where its alternative guards it.
 func commonSets(alternatives []*Expr) (unions []*Expr) {
 	for _, first := range alternatives[0].Conjuncts() {
-		if first.op != Within || first.args[0].op != opRef {
+		key := first.subjectKey()
+		if key == "" || first.args[0].op != opRef {
 			continue
-		}
-		ref := first.args[0].ref
-		testsIt := func(e *Expr) bool {
-			return e.op == Within && e.args[0].op == opRef && e.args[0].ref.Column == ref.Column && slices.Equal(e.args[0].ref.Path, ref.Path)
 		}
 		var sets []cuts
 		for _, alternative := range alternatives {
 			parts := alternative.Conjuncts()
-			at := slices.IndexFunc(parts, testsIt)
+			at := slices.IndexFunc(parts, func(e *Expr) bool { return e.subjectKey() == key })
 			if at < 0 {
 				break
 			}

@@ -110,11 +110,12 @@ func (s *scope) splitByScores(filter *expr.Expr) (onTable, onScores *expr.Expr) 
 
 // splitByRowIDs takes a list of row ids out of a filter, since their rows are found without a scan. Either may be nil.
 func (s *scope) splitByRowIDs(filter *expr.Expr) (rest *expr.Expr, ids *rowset.Set) {
-	for at, part := range filter.Conjuncts() {
+	parts := filter.Conjuncts()
+	for at, part := range parts {
 		if ids = s.listedRowIDs(part); ids == nil {
 			continue
 		}
-		if others := slices.Delete(filter.Conjuncts(), at, at+1); len(others) > 0 {
+		if others := slices.Delete(parts, at, at+1); len(others) > 0 {
 			rest = expr.AllOf(others...)
 		}
 		return rest, ids

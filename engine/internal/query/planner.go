@@ -11,8 +11,8 @@ import (
 	"lance_go/engine/internal/table"
 )
 
-// Up to this many first rows of a sort are found by their keys alone, and then fetched.
-const mostRowsFetchedAfterSorting = 1 << 14
+// Up to this many rows, the first of a sort or those past a large offset, are found without their columns, and then fetched.
+const mostRowsFetchedLate = 1 << 14
 
 // planner makes the tree for one run of a plan. Every choice of strategy that needs no rows is made here.
 type planner struct {
@@ -122,7 +122,7 @@ func (p planner) scanned(ctx context.Context, w window) (batchNode, error) {
 // isDeepPage reports whether a window skips so many rows that its own are better found first, and then fetched.
 func (p planner) isDeepPage(w window) bool {
 	const leastSkipped, skippedForEach = 1024, 8
-	return w.bounded() && w.fetch <= mostRowsFetchedAfterSorting && w.skip >= max(leastSkipped, skippedForEach*w.fetch) &&
+	return w.bounded() && w.fetch <= mostRowsFetchedLate && w.skip >= max(leastSkipped, skippedForEach*w.fetch) &&
 		!p.request.WithDeleted
 }
 
@@ -238,7 +238,7 @@ func (p planner) searchScope(before *prefilter, wanted int64) searchScope {
 // sorted plans a request with an order.
 func (p planner) sorted(ctx context.Context) (batchNode, error) {
 	r := &p.request
-	if wanted := r.window().end(); wanted != unlimited && wanted <= mostRowsFetchedAfterSorting &&
+	if wanted := r.window().end(); wanted != unlimited && wanted <= mostRowsFetchedLate &&
 		!r.searches() && !r.WithDeleted && len(p.projection.inputs) > len(r.OrderBy)+1 {
 		// This fails for a key that is a computed column, which is then sorted with all the others.
 		keys, sortKeys, err := p.scope.projectWithKeys([]Column{{Name: RowAddress}}, r.OrderBy, r.Stored)

@@ -17,7 +17,8 @@ import (
 // or while they are few.
 const wholeDictionaryBytes = 1 << 20
 
-// keptWhole is also true of ordered entries: pages with different ones could not be joined in that order.
+// keptWhole reports whether a page keeps even unused entries. Ordered ones it must: pages with different
+// entries could not be joined in their order.
 func keptWhole(coded, entries arrow.Array) bool {
 	return coded.DataType().(*arrow.DictionaryType).Ordered || column.Bytes(entries) <= wholeDictionaryBytes
 }

@@ -5,6 +5,7 @@ import (
 
 	"lance_go/engine/internal/column"
 	"lance_go/engine/internal/kernel/gather"
+	"lance_go/engine/internal/kernel/radix"
 	"lance_go/engine/internal/mem"
 )
 
@@ -119,9 +120,7 @@ func (e *entries) place(codes []uint32) error {
 
 func allCodes(count int) []uint32 {
 	codes := make([]uint32, count)
-	for i := range codes {
-		codes[i] = uint32(i)
-	}
+	radix.Count(codes, 0)
 	return codes
 }
 
